@@ -1,0 +1,45 @@
+// Makes a checkout runnable: installs dependencies and builds dist/, each only when out of date.
+// Everything it prints goes to stderr, so that the command that follows owns stdout.
+import { spawnSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const root = fileURLToPath(new URL("..", import.meta.url));
+
+function fingerprint(paths) {
+  const hash = createHash("sha256");
+  for (const path of paths) hash.update(path).update(readFileSync(join(root, path)));
+  return hash.digest("hex");
+}
+
+function refresh(stamp, inputs, make) {
+  const path = join(root, stamp);
+  const wanted = fingerprint(inputs);
+  if (existsSync(path) && readFileSync(path, "utf8") === wanted) return;
+  make();
+  writeFileSync(path, wanted);
+}
+
+function run(notice, command, args, shell = false) {
+  console.error(notice);
+  const { status } = spawnSync(command, args, { cwd: root, stdio: ["ignore", 2, 2], shell });
+  if (status !== 0) process.exit(status ?? 1);
+}
+
+refresh("node_modules/.keelson-installed", ["package-lock.json"], () => {
+  if (process.argv.includes("--installed")) return;
+  const args = ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"];
+  run("Installing dependencies…", "npm", args, process.platform === "win32");
+});
+
+const sources = readdirSync(join(root, "src"), { recursive: true })
+  .filter((name) => name.endsWith(".ts"))
+  .map((name) => join("src", name))
+  .sort();
+
+refresh("dist/.built", ["tsconfig.json", "tsconfig.build.json", ...sources], () => {
+  rmSync(join(root, "dist"), { recursive: true, force: true });
+  run("Building…", process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.build.json"]);
+});
