@@ -1,0 +1,147 @@
+import { type Pace, pacer } from "keelson/documents";
+import { type Corpus, loadCorpus, type Source, settled } from "./corpus.ts";
+import { learnProfile, type Profile } from "./feedback.ts";
+import { findMatches, type Matches } from "./matching.ts";
+import type { Query, Term } from "./query.ts";
+import { fold, keyOf, wordsOf } from "./words.ts";
+
+const OPENING_WORDS = 150;
+const FRAME_WEIGHT = 0.15;
+
+/** A term with what the folder shows about it. */
+export interface WeighedTerm extends Term {
+  /** From about 0.5 for a word that is everywhere to 1.5 for a rare one; far less for a frame word. */
+  readonly weight: number;
+  /** Named in so many files that it is the folder's subject, and goes without saying in the others. */
+  readonly pervasive: boolean;
+}
+
+/** How one file meets a query. */
+export interface FileMatches {
+  readonly source: Source;
+  readonly matches: Matches;
+  /** For each term, the most telling place where the file has it. */
+  readonly presence: readonly ("file name" | "opening" | "body" | "absent")[];
+}
+
+/** Where a query's terms fall in a folder: the ground that every search works over. */
+export interface Field {
+  readonly corpus: Corpus;
+  readonly query: Query;
+  readonly terms: readonly WeighedTerm[];
+  readonly files: readonly FileMatches[];
+  readonly profile: Profile | undefined;
+}
+
+/** Only the latest query is kept, which is enough for searches that run side by side. */
+const latest = new WeakMap<Corpus, { readonly key: string; readonly field: Promise<Field> }>();
+
+/** The field of `query` over the folder as it is now. */
+export async function loadField(folder: string, query: Query, signal?: AbortSignal): Promise<Field> {
+  const corpus = await loadCorpus(folder, signal);
+  const key = JSON.stringify(query);
+  const known = latest.get(corpus);
+  // Shared work takes no signal, or a cancelled search would fail the ones that are waiting with it.
+  const field = known?.key === key ? known.field : buildField(corpus, query, pacer());
+  latest.set(corpus, { key, field });
+  await settled(field, signal);
+  return field;
+}
+
+interface Tally {
+  sentences: number;
+  files: number;
+  /** Occurrences other than at the start of a sentence, and how many of those have a capital. */
+  inner: number;
+  capitalised: number;
+}
+
+async function buildField(corpus: Corpus, query: Query, pace: Pace): Promise<Field> {
+  const found = await findMatches(corpus, query, pace);
+  const tallies = query.terms.map((): Tally => ({ sentences: 0, files: 0, inner: 0, capitalised: 0 }));
+  const files: FileMatches[] = [];
+  let sentenceCount = 1;
+  for (const [index, source] of corpus.sources.entries()) {
+    const matches = found[index] ?? new Map();
+    const firstWords = await tallyFile(corpus, source, matches, tallies, pace);
+    const presence = query.terms.map((term, at) => {
+      if (isInFileName(term, source.file)) return "file name";
+      const first = firstWords[at];
+      if (first === undefined) return "absent";
+      return first < Math.min(OPENING_WORDS, Math.max(8, source.words.length / 8)) ? "opening" : "body";
+    });
+    files.push({ source, matches, presence });
+    sentenceCount += source.sentences.length;
+  }
+  const roles = rolesOf(query, tallies);
+  const terms = query.terms.map((term, at): WeighedTerm => {
+    const { sentences = 0, files: fileCount = 0 } = tallies[at] ?? {};
+    const role = roles[at] ?? term.role;
+    const weight = rarity(sentences, sentenceCount) * (role === "frame" ? FRAME_WEIGHT : 1);
+    return { ...term, role, weight, pervasive: fileCount >= Math.max(3, files.length * 0.4) };
+  });
+  return { corpus, query, terms, files, profile: await learnProfile(corpus, terms, files, pace) };
+}
+
+/** Adds a file to the tallies, and returns the first word at which each term occurs in it. */
+async function tallyFile(
+  corpus: Corpus,
+  source: Source,
+  matches: Matches,
+  tallies: readonly Tally[],
+  pace: Pace,
+): Promise<(number | undefined)[]> {
+  const firstWords: (number | undefined)[] = [];
+  const lastSentences: number[] = [];
+  let steps = 0;
+  for (const [sentence, inSentence] of matches) {
+    if (steps++ % 1024 === 0) await pace();
+    for (const { term, word, strength } of inSentence) {
+      const tally = tallies[term];
+      if (tally === undefined) continue;
+      if (firstWords[term] === undefined) tally.files++;
+      firstWords[term] ??= word;
+      if (lastSentences[term] !== sentence) tally.sentences++;
+      lastSentences[term] = sentence;
+      if (strength < 1 || word === source.sentences[sentence]?.first) continue;
+      tally.inner++;
+      if (corpus.vocabulary.spellings[source.words[word] ?? -1]?.capitalised) tally.capitalised++;
+    }
+  }
+  return firstWords;
+}
+
+function rarity(sentences: number, total: number): number {
+  // That a few notes lack a word says little; that a library lacks it says the subject is not there.
+  if (sentences === 0) return 0.65 + 0.2 * Math.log10(total);
+  return 0.5 + Math.log(1 + total / (sentences + 0.5)) / Math.log(1 + 2 * total);
+}
+
+/** The folder's own use of capitals settles what is a name, however the question was typed. */
+function rolesOf(query: Query, tallies: readonly Tally[]): Term["role"][] {
+  const share = (at: number): number | undefined => {
+    const tally = tallies[at];
+    return tally !== undefined && tally.inner >= 3 ? tally.capitalised / tally.inner : undefined;
+  };
+  const certain = query.terms.map((term, at) => {
+    if (term.role === "frame" || query.language === "de") return false;
+    return term.role === "name" ? (share(at) ?? 1) > 0.8 : (share(at) ?? 0) > 0.97;
+  });
+  return query.terms.map((term, at) => {
+    if (term.role === "frame") return "frame";
+    const besideName = certain[at - 1] === true || certain[at + 1] === true;
+    const partOfName = besideName && (term.role === "name" || (certain[at + 1] && (share(at) ?? 0) > 0.55));
+    return certain[at] || partOfName ? "name" : "topic";
+  });
+}
+
+function isInFileName(term: Term, file: string): boolean {
+  const name = file.replace(/\.\w{1,5}$/, "").normalize("NFC");
+  const parts = wordsOf(name.replace(/(\p{Ll})(\p{Lu})/gu, "$1 $2"));
+  if (parts.some((part) => keyOf(part) === term.key || fold(part) === term.word)) return true;
+  // Names are often run together in capitals, as in ACMEHOLDINGSINC.
+  const runTogether = (part: string): boolean => term.role === "name" || !/\p{Ll}/u.test(part);
+  return (
+    term.word.length >= 4 && wordsOf(name).some((part) => runTogether(part) && fold(part).includes(term.word))
+  );
+}

@@ -1,0 +1,125 @@
+import type { Pace } from "keelson/documents";
+import type { Field, FileMatches } from "./field.ts";
+import { type Quotation, quotationOf } from "./quotation.ts";
+import { type Assessment, assess, SUPPORT_FLOOR } from "./support.ts";
+import { holdsValue } from "./values.ts";
+
+const NOMINEES_PER_FILE = 40;
+const MAX_QUOTE_CHARS = 900;
+const MAX_HITS = { list: 120, fact: 30 } as const;
+const HITS_PER_FILE = { list: 1, fact: 6 } as const;
+
+/** A passage that a search found. */
+export interface Hit extends Quotation {
+  /** The search's own measure, scaled so that its best is 1. Not comparable between searches. */
+  score: number;
+  /** How well the passage answers, from 0 to 1. Comparable between searches. */
+  support: number;
+  /** How many files this search found an answer in, including those past its cap on hits. */
+  answeringFiles: number;
+}
+
+/** A search's way of scoring the sentences of one file, by index. Unscored sentences are not candidates. */
+export type Scorer = (field: Field, file: FileMatches, sentence: number) => number;
+
+interface Candidate extends Assessment {
+  readonly file: FileMatches;
+  readonly sentence: number;
+  readonly score: number;
+}
+
+/** Lets `scorer` nominate sentences in each file, and returns those that answer, best first. */
+export async function collectHits(field: Field, scorer: Scorer, pace: Pace): Promise<Hit[]> {
+  const { kind } = field.query;
+  const candidates: Candidate[] = [];
+  let answeringFiles = 0;
+  for (const file of field.files) {
+    const answering = (await nominate(field, file, scorer, pace)).flatMap(([sentence, score]) => {
+      const assessment = assess(field, file, sentence);
+      if (assessment.support < SUPPORT_FLOOR[kind]) return [];
+      return [{ ...assessment, file, sentence, score, support: refine(field, file, assessment) }];
+    });
+    if (answering.length > 0) answeringFiles++;
+    candidates.push(...answering.sort(bestFirst).slice(0, HITS_PER_FILE[kind]));
+  }
+  const kept = candidates.sort(bestFirst).slice(0, MAX_HITS[kind]);
+  const top = Math.max(...kept.map(({ score }) => score));
+  const hits: Hit[] = [];
+  for (const candidate of kept) {
+    await pace();
+    const [score, support] = [round(candidate.score / top), round(candidate.support)];
+    hits.push({ ...quote(field, candidate), score, support, answeringFiles });
+  }
+  return hits;
+}
+
+const bestFirst = (a: Candidate, b: Candidate): number => b.support - a.support || b.score - a.score;
+const round = (value: number): number => Math.round(value * 1000) / 1000;
+
+async function nominate(
+  field: Field,
+  file: FileMatches,
+  scorer: Scorer,
+  pace: Pace,
+): Promise<[number, number][]> {
+  const { sentences } = file.source;
+  let best: [number, number][] = [];
+  const trim = (): void => {
+    best = best.sort((a, b) => b[1] - a[1]).slice(0, NOMINEES_PER_FILE);
+  };
+  let steps = 0;
+  for (const matched of file.matches.keys()) {
+    if (steps++ % 256 === 0) {
+      trim();
+      await pace();
+    }
+    // A heading answers nothing itself, but speaks for the sentences that follow it.
+    const isHeading = (sentences[matched]?.level ?? 0) > 0;
+    for (const sentence of isHeading ? [matched + 1, matched + 2, matched + 3] : [matched]) {
+      if (sentences[sentence]?.level !== 0) break;
+      const score = isHeading && file.matches.has(sentence) ? 0 : scorer(field, file, sentence);
+      if (score > 0) best.push([sentence, score]);
+    }
+  }
+  trim();
+  return best;
+}
+
+/** Among passages that pass, prefers typical ones, whole statements, and those with the value asked for. */
+function refine({ profile, query }: Field, { source }: FileMatches, assessment: Assessment): number {
+  const first = source.sentences[assessment.first]?.first ?? 0;
+  const end = source.sentences[assessment.last]?.end ?? 0;
+  const start = source.offsets[first] ?? 0;
+  const text = source.document.text.slice(start, Math.min(source.offsets[end] ?? Infinity, start + 2000));
+  const typical = profile === undefined ? 1 : 0.85 + 0.15 * assessment.typicality;
+  return (
+    assessment.support * typical * (end - first < 4 ? 0.9 : 1) * (holdsValue(text, query.expects) ? 1 : 0.78)
+  );
+}
+
+function quote({ terms }: Field, { file, sentence, first, last }: Candidate): Quotation {
+  const { source } = file;
+  const { text } = source.document;
+  const offsetOf = (word: number | undefined): number => source.offsets[word ?? -1] ?? text.length;
+  let start = offsetOf(source.sentences[first]?.first);
+  const endWord = source.sentences[last]?.end ?? 0;
+  const lastStart = offsetOf(endWord - 1);
+  const tail = text.slice(lastStart, Math.min(offsetOf(endWord), lastStart + 160));
+  let end = lastStart + (/^\S*(?: [%€£!?»])?/.exec(tail)?.[0].length ?? 0);
+  start -= /["“'‘([$€£¿¡«*_`]*$/.exec(text.slice(Math.max(0, start - 3), start))?.[0].length ?? 0;
+
+  if (end - start > MAX_QUOTE_CHARS) {
+    const weightOf = (term: number): number => terms[term]?.weight ?? 0;
+    const [rarest] = (file.matches.get(sentence) ?? []).toSorted(
+      (a, b) => weightOf(b.term) - weightOf(a.term),
+    );
+    const centre = rarest?.word ?? source.sentences[sentence]?.first ?? 0;
+    const lowest = Math.max(start, Math.min(offsetOf(centre) - MAX_QUOTE_CHARS / 2, end - MAX_QUOTE_CHARS));
+    let [from, to] = [centre, centre + 1];
+    while (from > 0 && offsetOf(from - 1) >= lowest) from--;
+    start = offsetOf(from);
+    while (to < endWord && offsetOf(to + 1) - start <= MAX_QUOTE_CHARS) to++;
+    end = start + text.slice(start, Math.min(end, offsetOf(to), start + MAX_QUOTE_CHARS)).trimEnd().length;
+  }
+  return quotationOf(source.file, source.document, start, end);
+}

@@ -1,0 +1,112 @@
+import type { Pace } from "keelson/documents";
+import type { Corpus, Source } from "./corpus.ts";
+import type { Query, Term } from "./query.ts";
+import type { Spelling } from "./vocabulary.ts";
+
+const SYNONYM = 0.8;
+const KINDRED = 0.75;
+
+/** One occurrence of a term, or of something that stands in for it. */
+export interface Match {
+  /** An index into the query's terms; past their end, into its extra terms. */
+  readonly term: number;
+  readonly word: number;
+  /** 1 for the word itself, less for a synonym or a word that only begins alike. */
+  readonly strength: number;
+}
+
+/** The matches in one file, by sentence index, each list in word order. */
+export type Matches = ReadonlyMap<number, readonly Match[]>;
+
+interface Pattern {
+  readonly term: number;
+  readonly strength: number;
+  /** Keys of the words that must follow. */
+  readonly rest: readonly string[];
+}
+
+/** Finds every occurrence of the query's terms; the result is parallel to `corpus.sources`. */
+export async function findMatches(corpus: Corpus, query: Query, pace: Pace): Promise<Matches[]> {
+  const { spellings } = corpus.vocabulary;
+  const patterns = await patternsBySpelling(spellings, query, pace);
+  const all: Matches[] = [];
+  for (const source of corpus.sources) {
+    const matches = new Map<number, Match[]>();
+    for (let sentence = 0; sentence < source.sentences.length; sentence++) {
+      if (sentence % 1024 === 0) await pace();
+      const found = matchSentence(source, sentence, patterns, spellings);
+      if (found !== undefined) matches.set(sentence, found);
+    }
+    all.push(matches);
+  }
+  return all;
+}
+
+function matchSentence(
+  { words, sentences }: Source,
+  sentence: number,
+  patterns: readonly (readonly Pattern[] | undefined)[],
+  spellings: readonly Spelling[],
+): Match[] | undefined {
+  const { first = 0, end = 0 } = sentences[sentence] ?? {};
+  let found: Match[] | undefined;
+  for (let word = first; word < end; word++) {
+    const candidates = patterns[words[word] ?? 0];
+    if (candidates === undefined) continue;
+    for (const { term, strength, rest } of candidates) {
+      if (!rest.every((key, step) => spellings[words[word + step + 1] ?? -1]?.key === key)) continue;
+      found ??= [];
+      found.push({ term, word, strength });
+    }
+  }
+  return found;
+}
+
+async function patternsBySpelling(
+  spellings: readonly Spelling[],
+  query: Query,
+  pace: Pace,
+): Promise<(Pattern[] | undefined)[]> {
+  const byKey = new Map<string, Pattern[]>();
+  const add = (phrase: string, term: number, strength: number): void => {
+    const [key = "", ...rest] = phrase.split(" ");
+    byKey.set(key, [...(byKey.get(key) ?? []), { term, strength, rest }]);
+  };
+  for (const [index, term] of query.terms.entries()) {
+    add(term.key, index, 1);
+    for (const synonym of term.synonyms) add(synonym, index, term.role === "name" ? 0.95 : SYNONYM);
+  }
+  for (const [index, phrase] of query.extra.entries()) add(phrase, query.terms.length + index, 1);
+
+  const patterns: (Pattern[] | undefined)[] = [];
+  for (const spelling of spellings) {
+    if (spelling.id % 4096 === 0) await pace();
+    let found = byKey.get(spelling.key);
+    for (const [index, term] of query.terms.entries()) {
+      if (spelling.key !== term.key && isKindred(term, spelling, query.language === "en")) {
+        found = [
+          ...(found ?? []),
+          { term: index, strength: query.language === "en" ? KINDRED : 0.9, rest: [] },
+        ];
+      }
+    }
+    patterns.push(found);
+  }
+  return patterns;
+}
+
+/** Catches what the English stemmer cannot: other languages' endings, compounds and rarer derivations. */
+function isKindred(term: Term, { folded, key }: Spelling, english: boolean): boolean {
+  if (english) {
+    if (term.role !== "topic" || term.key.includes(" ")) return false;
+    if (key.startsWith("non")) return key.slice(3) === term.key;
+    const [short, long] = key.length < term.key.length ? [key, term.key] : [term.key, key];
+    return short.length >= 6 && long.length - short.length <= 3 && long.startsWith(short);
+  }
+  const { word } = term;
+  const shorter = Math.min(word.length, folded.length);
+  if (shorter < 4) return shorter >= 2 && word.charCodeAt(0) > 0x2e80 && folded.startsWith(word);
+  const shared = Math.max(4, shorter - 3, Math.ceil(shorter * 0.7));
+  if (Math.abs(word.length - folded.length) <= 5 && folded.startsWith(word.slice(0, shared))) return true;
+  return shorter >= 6 && (folded.includes(word) || word.startsWith(folded));
+}

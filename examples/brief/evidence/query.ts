@@ -1,0 +1,142 @@
+import { FILE_NOUNS, FRAME_WORDS, type Language, STOP_WORDS } from "./lexicon.ts";
+import { synonymsOf } from "./thesaurus.ts";
+import { fold, isCapitalised, keyOf, wordsOf } from "./words.ts";
+
+const MAX_TERMS = 32;
+const MAX_EXTRA_TERMS = 24;
+
+/** One thing that the question asks about. */
+export interface Term {
+  /** As asked, without case or accents. */
+  word: string;
+  key: string;
+  synonyms: string[];
+  /** A name must be found; a topic counts by its rarity; a frame word barely counts. */
+  role: "name" | "topic" | "frame";
+  /** Says which files are meant ("the Acme contracts"), so a file's name or opening satisfies it. */
+  scope: boolean;
+}
+
+/** The kind of value that would answer the question. */
+export type Expected = "duration" | "money" | "number" | "date" | "name" | "yes-no" | "anything";
+
+/** A question, taken apart. Plain data. */
+export interface Query {
+  question: string;
+  /** A list names every file that qualifies; a fact is answered by the best few passages. */
+  kind: "list" | "fact";
+  expects: Expected;
+  language: Language;
+  terms: Term[];
+  /** Keys of suggested words and phrases. They can stand in for some topics, never for a name. */
+  extra: string[];
+}
+
+const EXPECTATIONS: readonly (readonly [RegExp, Expected])[] = [
+  [/^(is|are|was|were|can|could|may|do|does|did|must|should|will|has|have)\b/, "yes-no"],
+  [/\bhow (long|soon|often|quickly|many (\w+ )?(minutes|hours|days|weeks|months|years))\b/, "duration"],
+  [
+    /\bhow much (notice|time|leave|vacation|holiday)\b|\b(wie lange|combien de temps|cuanto tiempo)\b/,
+    "duration",
+  ],
+  [/^what\b.*\b(period|window|duration)\b/, "duration"],
+  [/^(what|how much)\b.*\b(costs?|price|fees?|salary|budget|rent)\b/, "money"],
+  [/\b(how (many|much|old|big|large)|wie viele?|combien|cuant[oa]s?|quant[oaie]s?|hoeveel)\b/, "number"],
+  [/^(when|wann|quand|cuando|quando)\b|\b(what|which) (date|day|year|time)\b|\bdeadline\b/, "date"],
+  [/^(who|whom|where|wer|wo|qui|ou|quien|donde)\b/, "name"],
+];
+
+const LIST_OPENERS =
+  /^(which|what|list|find|show|name|identify|any|all|many|welche|quel(le)?s|que|cuales|quais|quali|welke|какие|哪些)$/;
+
+/** Takes a question apart. `extraTerms` widen the search without changing what is asked. */
+export function planQuery(question: string, extraTerms: readonly string[] = []): Query {
+  const written = wordsOf(question.slice(0, 2000).normalize("NFC"));
+  const words = written.map(fold);
+  const language = languageOf(words);
+  const isStop = (word: string): boolean => STOP_WORDS[language].has(word);
+  const expects = EXPECTATIONS.find(([pattern]) => pattern.test(words.join(" ")))?.[1] ?? "anything";
+  const listed = listedNoun(words, isStop);
+  // Capitals mark names only where other words go without them.
+  const cased = language !== "de" && written.slice(1).some((word) => /^\p{Ll}{2}/u.test(word));
+
+  const terms: Term[] = [];
+  let inPartyPhrase = false;
+  for (let at = 0; at < words.length && terms.length < MAX_TERMS; at++) {
+    const word = words[at] ?? "";
+    const capital = cased && at > 0 && isCapitalised(written[at] ?? "");
+    const phrase = `${keyOf(word)} ${keyOf(words[at + 1] ?? "")}`;
+    const isPhrase = !capital && synonymsOf(phrase).length > 0;
+    if (listed !== -1 && at === listed + 1) inPartyPhrase = /^(with|between|from|by|of)$/.test(word);
+    else inPartyPhrase &&= capital;
+    const acronym = capital && /^\p{Lu}{2,}$/u.test(written[at] ?? "");
+    if (isStop(word) && !isPhrase && !acronym) continue;
+    const key = isPhrase ? phrase : keyOf(word);
+    if (isPhrase) at++;
+    if (terms.some((term) => term.key === key)) continue;
+    const frame = FILE_NOUNS.has(key) || isFrame(word, key, expects);
+    terms.push({
+      word,
+      key,
+      synonyms: language === "en" ? synonymsOf(key) : [],
+      role: frame ? "frame" : capital ? "name" : "topic",
+      scope: at < listed || inPartyPhrase,
+    });
+  }
+  // "What is the policy?" has nothing else to go on.
+  if (terms.every((term) => term.role === "frame")) for (const term of terms) term.role = "topic";
+
+  const kind = listed === -1 ? "fact" : "list";
+  const extra = extraKeys(extraTerms, terms, isStop);
+  return { question, kind, expects: kind === "list" ? "anything" : expects, language, terms, extra };
+}
+
+function languageOf(words: readonly string[]): Language {
+  const count = (language: Language): number => words.filter((word) => STOP_WORDS[language].has(word)).length;
+  const languages = Object.keys(STOP_WORDS) as Language[];
+  return languages.reduce((best, language) => (count(language) > count(best) ? language : best));
+}
+
+/** The index of "contracts" in "which of the supply contracts ...", or -1 if no list is asked for. */
+function listedNoun(words: readonly string[], isStop: (word: string) => boolean): number {
+  const opener = words.slice(0, 4).findIndex((word) => LIST_OPENERS.test(word));
+  for (let at = opener + 1; at < Math.min(words.length, opener + 7); at++) {
+    const word = words[at] ?? "";
+    if (FILE_NOUNS.has(keyOf(word))) {
+      const plural =
+        /(s|e|en|i|ы)$/.test(word) && !/^(note|page|file|lease|source|invoice|article)$/.test(word);
+      const asksWhich =
+        /^(which|哪些)$/.test(words[opener] ?? "") && !/^(company|vendor|supplier)$/.test(word);
+      return asksWhich || (plural && (opener !== -1 || !words.slice(0, at).some(isStop))) ? at : -1;
+    }
+    if (isStop(word) && !/^(of|the|these|those|our|my|all|me|any)$/.test(word)) return -1;
+  }
+  return -1;
+}
+
+/** The unit or the word "cost" is asked for, and the answer may give it as "two weeks" or "$5". */
+function isFrame(word: string, key: string, expects: Expected): boolean {
+  if (
+    expects === "duration" &&
+    /^(minutes|hours|days|weeks|months|years|quickly|last|duration)$/.test(word)
+  ) {
+    return true;
+  }
+  if (expects === "money" && /^(costs?|price)$/.test(word)) return true;
+  if (expects === "date" && /^(date|day|year)$/.test(word)) return true;
+  return word === "non" || FRAME_WORDS.has(key);
+}
+
+function extraKeys(
+  extra: readonly string[],
+  terms: readonly Term[],
+  isStop: (word: string) => boolean,
+): string[] {
+  const termFor = (word: string): Term | undefined => terms.find((term) => term.key === keyOf(word));
+  const isNew = (word: string): boolean =>
+    !isStop(fold(word)) && termFor(word) === undefined && !FRAME_WORDS.has(keyOf(word));
+  const phrases = extra
+    .map((phrase) => wordsOf(phrase.slice(0, 100).normalize("NFC")))
+    .filter((words) => words.some(isNew) && !words.some((word) => termFor(word)?.role === "name"));
+  return [...new Set(phrases.map((words) => words.map(keyOf).join(" ")))].slice(0, MAX_EXTRA_TERMS);
+}

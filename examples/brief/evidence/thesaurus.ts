@@ -1,0 +1,88 @@
+import { keyOf, wordsOf } from "./words.ts";
+
+/** Everyday, office and software English. The members of a row stand in for each other. */
+const ROWS = `
+  allow, permit, entitled, authorize
+  forbid, prohibit, ban, not allowed, not permitted
+  require, mandatory, obliged, compulsory
+  begin, start, commence
+  end, terminate, cancel, expire
+  stop, halt, abort, cancel
+  renew, extend
+  change, modify, amend, alter, edit
+  remove, delete, erase, purge
+  keep, retain, store, preserve
+  choose, select, elect, pick
+  buy, purchase
+  cost, price, fee, charge
+  pay, salary, wage, compensation
+  refund, reimburse, money back, repay
+  cap, limit, maximum, exceed, ceiling, at most
+  minimum, at least
+  assign, transfer
+  govern, construe, interpret
+  exclusive, sole
+  convenience, without cause, any reason, no reason
+  notice, notify, inform
+  audit, inspect, examine
+  warranty, guarantee
+  confidential, secret, non disclosure
+  dispute, controversy, disagreement
+  approve, consent, sign off
+  employee, staff, worker, personnel
+  customer, client
+  manager, supervisor, boss
+  lead, head, manage, in charge, responsible
+  vacation, holiday, annual leave, paid leave, time off, days off, pto
+  sick, ill, illness
+  remote, from home, telework
+  ship, deliver, dispatch
+  send, transmit, dispatch
+  phone, telephone
+  car, vehicle, automobile
+  doctor, physician
+  meal, food, lunch, dinner
+  hotel, lodging, accommodation
+  located, situated, based, address
+  founded, established
+  launch, release, go live
+  due, deadline
+  error, failure, fault
+  kill, crash, die
+  resume, restart, recover
+  retry, try again, resend
+  install, set up, setup
+  configure, setting, option
+  password, passphrase, passcode
+  wifi, wi fi, wireless
+  folder, directory
+  big, large
+  fast, quick, speed
+  england, english
+  britain, british, uk, united kingdom
+  america, american, usa, united states
+  canada, canadian
+  china, chinese, prc
+  france, french
+  germany, german
+  india, indian
+  ireland, irish
+  israel, israeli
+  italy, italian
+  japan, japanese
+  korea, korean
+  netherlands, dutch
+  spain, spanish
+  sweden, swedish
+  switzerland, swiss
+  australia, australian`;
+
+const rows: readonly (readonly string[])[] = ROWS.trim()
+  .split("\n")
+  .map((row) => row.split(",").map((entry) => wordsOf(entry).map(keyOf).join(" ")));
+
+/** What may be written in place of `key`, as keys; those of a phrase are joined by spaces. */
+export function synonymsOf(key: string): string[] {
+  const related = rows.filter((row) => row.includes(key)).flat();
+  return [...new Set(related)].filter((entry) => entry !== key);
+}

@@ -1,0 +1,41 @@
+import { ABBREVIATIONS, STOP_WORDS } from "./lexicon.ts";
+import { stem } from "./stem.ts";
+import { fold, isCapitalised } from "./words.ts";
+
+/** One spelling, analysed once however often it occurs. */
+export interface Spelling {
+  readonly id: number;
+  readonly folded: string;
+  readonly key: string;
+  readonly capitalised: boolean;
+  readonly lowerCase: boolean;
+  readonly stop: boolean;
+  readonly abbreviation: boolean;
+}
+
+/** Every spelling met in a folder. Indexed text refers to them by id. */
+export class Vocabulary {
+  readonly spellings: Spelling[] = [];
+  readonly #byWord = new Map<string, Spelling>();
+
+  /** The spelling of `word`, added if it is new. */
+  intern(word: string): Spelling {
+    return this.#byWord.get(word) ?? this.#add(word);
+  }
+
+  #add(word: string): Spelling {
+    const folded = fold(word);
+    const spelling: Spelling = {
+      id: this.spellings.length,
+      folded,
+      key: stem(folded),
+      capitalised: isCapitalised(word),
+      lowerCase: /^\p{Ll}/u.test(word),
+      stop: STOP_WORDS.en.has(folded),
+      abbreviation: ABBREVIATIONS.has(folded) || /^[a-z]$/.test(folded),
+    };
+    this.spellings.push(spelling);
+    this.#byWord.set(word, spelling);
+    return spelling;
+  }
+}
