@@ -5,6 +5,7 @@ import { answers, type Value, valuesIn } from "./values.ts";
 import { eachWord, fold, keyOf, wordsOf } from "./words.ts";
 
 const MAX_COMPARED = 40;
+const SHORT_CLAIM_WORDS = 12;
 const DENIAL =
   /\b(not(?! (?:only|later|more|less|exceed|to exceed))|no(?! (?:later|more|less|fewer))|never|cannot|neither|prohibited|forbidden|banned|disallowed|ineligible|unavailable|non-\w+able|nicht|keine?n?|pas|jamais|nunca)\b|n['’]t\b/i;
 
@@ -35,13 +36,19 @@ interface Claim {
 export function contradictions(query: Query, quotations: readonly Quotation[]): Contradiction[] {
   if (query.kind === "list") return [];
   const claims = quotations.slice(0, MAX_COMPARED).map((quotation) => claimOf(query, quotation));
+  // Among contracts, a sentence that happens not to say "this agreement" is still one contract's own term.
+  const ownTerms = claims.filter((claim) => claim.selfContained).length >= Math.max(1, claims.length / 4);
+  const namesOneThing = query.terms.some((term) => term.role === "name");
   const found = new Map<string, Contradiction>();
   for (const [index, a] of claims.entries()) {
     for (const b of claims.slice(index + 1)) {
       if (a.quotation.file === b.quotation.file || !shareSubject(query, a, b)) continue;
+      if (ownTerms && !(namesOneThing && likeness(a, b) >= 0.6)) continue;
       const sides: Contradiction["sides"] = [a.quotation, b.quotation];
       const [ours, theirs] = differingValues(query, a, b) ?? [];
       if (ours !== undefined && theirs !== undefined) {
+        // A file that gives both values is speaking of two things, not disagreeing.
+        if (states(claims, a, theirs) || states(claims, b, ours)) continue;
         const key = [ours.normal, theirs.normal].sort().join("|");
         const message = `${sides[0].file} says "${ours.written}", but ${sides[1].file} says "${theirs.written}".`;
         if (!found.has(key)) found.set(key, { kind: ours.kind, message, sides });
@@ -73,7 +80,7 @@ function claimOf(query: Query, quotation: Quotation): Claim {
     }
     const empty = STOP_WORDS[query.language].has(fold(word)) || /^\d/.test(word) || FRAME_WORDS.has(key);
     if (!empty) keys.add(query.terms[term]?.key ?? key);
-    previous = empty || /(s|ed|ing)$/.test(word) ? undefined : { key, end: offset + word.length };
+    previous = empty || /([^s]s|ed|ing)$/.test(word) ? undefined : { key, end: offset + word.length };
   });
   const isAsked = (value: Value): boolean =>
     wordsOf(value.written).every((word) => termIndex(query, keyOf(word)) !== -1);
@@ -105,17 +112,35 @@ function overlap(a: Claim, b: Claim): number {
   );
 }
 
+/** Like `overlap`, but low when one claim says much more than the other. */
+function likeness(a: Claim, b: Claim): number {
+  return (2 * [...a.keys].filter((key) => b.keys.has(key)).length) / Math.max(1, a.keys.size + b.keys.size);
+}
+
+function bothOnTopic(query: Query, a: Claim, b: Claim): boolean {
+  return query.terms.every(({ role, key }) => role !== "topic" || (a.keys.has(key) && b.keys.has(key)));
+}
+
+/** Whether the file of `claim` states `value` in any of its quotations. */
+function states(claims: readonly Claim[], claim: Claim, value: Value): boolean {
+  return claims.some(
+    ({ quotation, values }) =>
+      quotation.file === claim.quotation.file &&
+      values.some((each) => each.unit === value.unit && agree(each, value)),
+  );
+}
+
 function shareSubject(query: Query, a: Claim, b: Claim): boolean {
-  const namesOneThing = query.terms.some((term) => term.role === "name");
-  if ((a.selfContained || b.selfContained) && !(namesOneThing && overlap(a, b) >= 0.6)) return false;
   for (const [term, qualifier] of a.qualifiers) {
     const other = b.qualifiers.get(term);
     if (other !== undefined && !a.keys.has(other) && !b.keys.has(qualifier)) return false;
   }
-  // Two short statements that both answer are about one thing; long ones must show it.
-  return (
-    Math.max(a.keys.size, b.keys.size) <= 12 || overlap(a, b) >= (query.expects === "anything" ? 0.6 : 0.4)
-  );
+  // Two short statements that both answer are about one thing; the longer they are, the more they must share.
+  const size = Math.max(a.keys.size, b.keys.size);
+  const specific = query.expects !== "anything";
+  if (likeness(a, b) >= 0.5) return true;
+  if (size <= SHORT_CLAIM_WORDS && (specific || bothOnTopic(query, a, b))) return true;
+  return size <= 2 * SHORT_CLAIM_WORDS && (overlap(a, b) >= 0.5 || (specific && bothOnTopic(query, a, b)));
 }
 
 function differingValues(query: Query, a: Claim, b: Claim): [Value, Value] | undefined {
@@ -124,7 +149,7 @@ function differingValues(query: Query, a: Claim, b: Claim): [Value, Value] | und
     answers(value, query.expects) ||
     (query.expects === "anything" && (value.unit === "address" || overlap(a, b) >= 0.6));
   for (const value of a.values.filter(asked)) {
-    if (vague && value.kind === "number" && value.unit !== "percent" && overlap(a, b) < 0.5) continue;
+    if (vague && value.kind === "number" && value.unit !== "percent" && likeness(a, b) < 0.5) continue;
     const ours = a.values.filter(({ unit }) => unit === value.unit);
     const theirs = b.values.filter(({ unit }) => unit === value.unit);
     // Stating more than the other side is not disagreeing with it: each must say what the other does not.
@@ -149,7 +174,10 @@ function negates(query: Query, a: Claim, b: Claim): boolean {
     (a.denies ? a : b).quotation.quote,
   );
   if (bounded && (limits(a).length > 0 || limits(b).length > 0)) return false;
-  const topics = query.terms.filter((term) => term.role === "topic");
-  const bothOnTopic = topics.every(({ key }) => a.keys.has(key) && b.keys.has(key));
-  return overlap(a, b) >= (query.expects === "yes-no" && bothOnTopic ? 0.3 : 0.66);
+  const [shorter, longer] = [Math.min(a.keys.size, b.keys.size), Math.max(a.keys.size, b.keys.size)];
+  if (query.expects === "yes-no" && longer <= SHORT_CLAIM_WORDS) {
+    if (bothOnTopic(query, a, b) || (shorter >= 2 && overlap(a, b) >= 0.66)) return true;
+  }
+  // A long sentence nearly always has a "not" somewhere.
+  return longer <= 2 * SHORT_CLAIM_WORDS && likeness(a, b) >= 0.7;
 }

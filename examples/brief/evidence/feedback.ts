@@ -2,11 +2,12 @@ import type { Pace } from "keelson/documents";
 import type { Corpus, Source } from "./corpus.ts";
 import type { FileMatches, WeighedTerm } from "./field.ts";
 import type { Match } from "./matching.ts";
-import { distance } from "./spacing.ts";
+import { distance, runsIntoNoun, tightestGroup } from "./spacing.ts";
 
 const MIN_SEEDS = 8;
 const MAX_SEEDS = 400;
 const PROFILE_KEYS = 16;
+const REACH_WORDS = 20;
 const BACKGROUND_SENTENCES = 4000;
 
 /**
@@ -17,6 +18,11 @@ export interface Profile {
   readonly weights: ReadonlyMap<string, number>;
   /** The total weight that the median seed sentence reaches. */
   readonly typical: number;
+  /**
+   * The question left its verb out ("which leases are under Ohio rules?"), so this was learned from how
+   * the folder ties the kind of file to the one topic. It is a guess, to be used only where it fits.
+   */
+  readonly implied: boolean;
 }
 
 /** Learns from sentences that hold all the topics close together; undefined if few files have one. */
@@ -27,18 +33,13 @@ export async function learnProfile(
   pace: Pace,
 ): Promise<Profile | undefined> {
   const topics = terms.flatMap((term, index) => (term.role === "topic" && !term.scope ? [index] : []));
+  const subject = terms.findLastIndex((term) => term.scope && term.role === "frame");
+  const implied =
+    topics.length === 1 && subject !== -1 && terms.some((term) => term.role === "name" && !term.scope);
+  if (implied) topics.push(subject);
   if (topics.length < 2) return undefined;
-  const seeds: Set<string>[] = [];
-  let steps = 0;
-  for (const { source, matches } of files) {
-    if (seeds.length === MAX_SEEDS) break;
-    for (const [sentence, found] of matches) {
-      if (steps++ % 1024 === 0) await pace();
-      if (!holdsTogether(corpus, source, found, topics)) continue;
-      seeds.push(keysOf(corpus, source, sentence));
-      break;
-    }
-  }
+  const literal = await findSeeds(corpus, files, topics, implied ? 0 : 1, pace);
+  const seeds = literal.length >= MIN_SEEDS ? literal : await findSeeds(corpus, files, topics, 0, pace);
   if (seeds.length < MIN_SEEDS) return undefined;
 
   const background = shares(await sampleSentences(corpus, pace));
@@ -51,27 +52,46 @@ export async function learnProfile(
   const weights = new Map(ranked.slice(0, PROFILE_KEYS));
   const totals = seeds.map((keys) => totalWeight(weights, keys)).sort((a, b) => a - b);
   const typical = totals[totals.length >> 1] ?? 0;
-  return typical > 1 ? { weights, typical } : undefined;
+  return typical > 1 ? { weights, typical, implied } : undefined;
 }
 
-/** From 0 to 1: how much a sentence reads like those that the profile was learned from. */
-export function resemblance(profile: Profile, corpus: Corpus, source: Source, sentence: number): number {
-  return Math.min(1, totalWeight(profile.weights, keysOf(corpus, source, sentence)) / profile.typical);
-}
-
-function holdsTogether(
+/** From 0 to 1: how much the words around `group` read like those that the profile was learned from. */
+export function resemblance(
+  profile: Profile,
   corpus: Corpus,
   source: Source,
-  found: readonly Match[],
+  sentence: number,
+  group: readonly Match[],
+): number {
+  return Math.min(1, totalWeight(profile.weights, keysOf(corpus, source, sentence, group)) / profile.typical);
+}
+
+/** One seed a file, so that a single long file cannot set the tone. */
+async function findSeeds(
+  corpus: Corpus,
+  files: readonly FileMatches[],
   topics: readonly number[],
-): boolean {
-  if (found.length < topics.length) return false;
-  const near = (a: Match, b: Match): boolean => distance(corpus, source, a.word, b.word) <= topics.length + 1;
-  return found.some(
-    (pivot) =>
-      pivot.term === topics[0] &&
-      topics.every((term) => found.some((each) => each.term === term && near(pivot, each))),
-  );
+  minStrength: number,
+  pace: Pace,
+): Promise<Set<string>[]> {
+  const seeds: Set<string>[] = [];
+  let steps = 0;
+  for (const { source, matches } of files) {
+    if (seeds.length === MAX_SEEDS) break;
+    for (const [sentence, found] of matches) {
+      if (steps++ % 256 === 0) await pace();
+      if (found.length < topics.length) continue;
+      const group = tightestGroup(
+        found.filter(({ term, strength }) => strength >= minStrength && topics.includes(term)),
+      );
+      const spread = distance(corpus, source, group[0]?.word ?? 0, group.at(-1)?.word ?? 0);
+      if (group.length < topics.length || spread > topics.length + 1 || runsIntoNoun(corpus, source, group))
+        continue;
+      seeds.push(keysOf(corpus, source, sentence, group));
+      break;
+    }
+  }
+  return seeds;
 }
 
 async function sampleSentences(corpus: Corpus, pace: Pace): Promise<Set<string>[]> {
@@ -87,10 +107,17 @@ async function sampleSentences(corpus: Corpus, pace: Pace): Promise<Set<string>[
   return sample;
 }
 
-function keysOf(corpus: Corpus, source: Source, sentence: number): Set<string> {
+function keysOf(
+  corpus: Corpus,
+  source: Source,
+  sentence: number,
+  around: readonly Match[] = [],
+): Set<string> {
   const { first = 0, end = 0 } = source.sentences[sentence] ?? {};
   const keys = new Set<string>();
-  for (const id of source.words.subarray(first, end)) {
+  const from = Math.max(first, (around[0]?.word ?? first) - REACH_WORDS);
+  const to = Math.min(end, (around.at(-1)?.word ?? end) + REACH_WORDS);
+  for (const id of source.words.subarray(from, to)) {
     const spelling = corpus.vocabulary.spellings[id];
     if (spelling !== undefined && !spelling.stop && spelling.key.length > 2) keys.add(spelling.key);
   }

@@ -14,6 +14,8 @@ export interface WeighedTerm extends Term {
   readonly weight: number;
   /** Named in so many files that it is the folder's subject, and goes without saying in the others. */
   readonly pervasive: boolean;
+  /** Whether the folder has it at all. */
+  readonly occurs: boolean;
 }
 
 /** How one file meets a query. */
@@ -78,7 +80,13 @@ async function buildField(corpus: Corpus, query: Query, pace: Pace): Promise<Fie
     const { sentences = 0, files: fileCount = 0 } = tallies[at] ?? {};
     const role = roles[at] ?? term.role;
     const weight = rarity(sentences, sentenceCount) * (role === "frame" ? FRAME_WEIGHT : 1);
-    return { ...term, role, weight, pervasive: fileCount >= Math.max(3, files.length * 0.4) };
+    return {
+      ...term,
+      role,
+      weight,
+      occurs: fileCount > 0,
+      pervasive: fileCount >= Math.max(3, files.length * 0.4),
+    };
   });
   return { corpus, query, terms, files, profile: await learnProfile(corpus, terms, files, pace) };
 }

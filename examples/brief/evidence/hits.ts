@@ -1,11 +1,13 @@
 import type { Pace } from "keelson/documents";
 import type { Field, FileMatches } from "./field.ts";
+import type { Match } from "./matching.ts";
 import { type Quotation, quotationOf } from "./quotation.ts";
 import { type Assessment, assess, SUPPORT_FLOOR } from "./support.ts";
 import { holdsValue } from "./values.ts";
 
 const NOMINEES_PER_FILE = 40;
 const MAX_QUOTE_CHARS = 900;
+const CARRIES_ON = /^(it|they|that|then|so|otherwise|instead|however|but)$/;
 const MAX_HITS = { list: 120, fact: 30 } as const;
 const HITS_PER_FILE = { list: 1, fact: 6 } as const;
 
@@ -31,17 +33,21 @@ interface Candidate extends Assessment {
 /** Lets `scorer` nominate sentences in each file, and returns those that answer, best first. */
 export async function collectHits(field: Field, scorer: Scorer, pace: Pace): Promise<Hit[]> {
   const { kind } = field.query;
-  const candidates: Candidate[] = [];
-  let answeringFiles = 0;
+  let candidates: Candidate[] = [];
   for (const file of field.files) {
     const answering = (await nominate(field, file, scorer, pace)).flatMap(([sentence, score]) => {
       const assessment = assess(field, file, sentence);
       if (assessment.support < SUPPORT_FLOOR[kind]) return [];
-      return [{ ...assessment, file, sentence, score, support: refine(field, file, assessment) }];
+      return [{ ...assessment, file, sentence, score, support: refine(field, file, sentence, assessment) }];
     });
-    if (answering.length > 0) answeringFiles++;
+
     candidates.push(...answering.sort(bestFirst).slice(0, HITS_PER_FILE[kind]));
   }
+  if (field.profile?.implied) {
+    const typical = candidates.filter(({ typicality }) => typicality >= 0.5);
+    if (typical.length >= candidates.length / 5) candidates = typical;
+  }
+  const answeringFiles = new Set(candidates.map(({ file }) => file)).size;
   const kept = candidates.sort(bestFirst).slice(0, MAX_HITS[kind]);
   const top = Math.max(...kept.map(({ score }) => score));
   const hits: Hit[] = [];
@@ -85,24 +91,55 @@ async function nominate(
   return best;
 }
 
-/** Among passages that pass, prefers typical ones, whole statements, and those with the value asked for. */
-function refine({ profile, query }: Field, { source }: FileMatches, assessment: Assessment): number {
-  const first = source.sentences[assessment.first]?.first ?? 0;
-  const end = source.sentences[assessment.last]?.end ?? 0;
-  const start = source.offsets[first] ?? 0;
-  const text = source.document.text.slice(start, Math.min(source.offsets[end] ?? Infinity, start + 2000));
-  const typical = profile === undefined ? 1 : 0.85 + 0.15 * assessment.typicality;
-  return (
-    assessment.support * typical * (end - first < 4 ? 0.9 : 1) * (holdsValue(text, query.expects) ? 1 : 0.78)
-  );
+/** Ranks the passages that pass. None of this decides whether one answers, only which answers best. */
+function refine(
+  { profile, query, terms }: Field,
+  file: FileMatches,
+  sentence: number,
+  assessment: Assessment,
+): number {
+  const { sentences, offsets, document } = file.source;
+  const first = sentences[assessment.first]?.first ?? 0;
+  const end = sentences[assessment.last]?.end ?? 0;
+  const start = offsets[first] ?? 0;
+  const text = document.text.slice(start, Math.min(offsets[end] ?? Infinity, start + 2000));
+  const isContents = end - first > 15 && (text.match(/\d+/g)?.length ?? 0) > (end - first) / 4;
+  const isTelling = ({ term }: Match): boolean =>
+    terms[term]?.role === "topic" && file.presence[term] !== "file name";
+  const { first: opening = 0, parent = -1 } = sentences[sentence] ?? {};
+  // What a sentence is about tends to come first in it, or in the heading above it.
+  const leads =
+    file.matches.get(sentence)?.some((match) => isTelling(match) && match.word < opening + 4) ||
+    file.matches.get(parent)?.some(isTelling);
+  const factors = [
+    profile === undefined ? 1 : 1 - (query.kind === "list" ? 0.3 : 0.1) * (1 - assessment.typicality),
+    holdsValue(text, query.expects) ? 1 : 0.78,
+    end - first < 4 || end - first > 90 ? 0.93 : 1,
+    isContents ? 0.8 : 1,
+    leads ? 1 : 0.95,
+  ];
+  return factors.reduce((product, factor) => product * factor, assessment.support);
 }
 
-function quote({ terms }: Field, { file, sentence, first, last }: Candidate): Quotation {
+/** Takes in the sentences that carry on from the last one ("It is then ...", "Otherwise ..."). */
+function withSequel({ corpus, query }: Field, { source }: FileMatches, last: number): number {
+  if (query.kind === "list" || query.expects !== "anything") return last;
+  let end = last;
+  for (; end < last + 3; end++) {
+    const next = source.sentences[end + 1];
+    if (next === undefined || next.paragraph !== source.sentences[last]?.paragraph) break;
+    if (!CARRIES_ON.test(corpus.vocabulary.spellings[source.words[next.first] ?? -1]?.folded ?? "")) break;
+  }
+  return end;
+}
+
+function quote(field: Field, { file, sentence, first, last }: Candidate): Quotation {
+  const { terms } = field;
   const { source } = file;
   const { text } = source.document;
   const offsetOf = (word: number | undefined): number => source.offsets[word ?? -1] ?? text.length;
   let start = offsetOf(source.sentences[first]?.first);
-  const endWord = source.sentences[last]?.end ?? 0;
+  const endWord = source.sentences[withSequel(field, file, last)]?.end ?? 0;
   const lastStart = offsetOf(endWord - 1);
   const tail = text.slice(lastStart, Math.min(offsetOf(endWord), lastStart + 160));
   let end = lastStart + (/^\S*(?: [%€£!?»])?/.exec(tail)?.[0].length ?? 0);

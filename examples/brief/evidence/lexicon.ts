@@ -50,7 +50,14 @@ export const FRAME_WORDS: ReadonlySet<string> = setOf(
   `according allow amount apply clause contain deadline describe detail discuss exactly exist explain find give
   happen include information kind know let list long look make mean mention name need number occur offer often
   party period permit possible provide provision refer regarding require rule say section set show soon specify state
-  subject take talk tell thing time type use want way window work`,
+  subject take talk tell thing time type use want way window work délai durée politique frist dauer plazo política prazo
+  termijn срок 期限 天 日 期間`,
+  keyOf,
+);
+
+/** Keys of words that an answer leaves unsaid when the question has a more telling one. */
+export const UNDERSTOOD_WORDS: ReadonlySet<string> = setOf(
+  "customer employee staff user person item limit maximum minimum rate size length allowance current",
   keyOf,
 );
 

@@ -1,6 +1,7 @@
 import type { Pace } from "keelson/documents";
 import type { Corpus, Source } from "./corpus.ts";
 import type { Query, Term } from "./query.ts";
+import { isPlaceAdjective } from "./thesaurus.ts";
 import type { Spelling } from "./vocabulary.ts";
 
 const SYNONYM = 0.8;
@@ -23,6 +24,8 @@ interface Pattern {
   readonly strength: number;
   /** Keys of the words that must follow. */
   readonly rest: readonly string[];
+  /** Counts only just before another term: "French" stands for France in "French wine", asked about wine. */
+  readonly attributive?: boolean;
 }
 
 /** Finds every occurrence of the query's terms; the result is parallel to `corpus.sources`. */
@@ -53,7 +56,8 @@ function matchSentence(
   for (let word = first; word < end; word++) {
     const candidates = patterns[words[word] ?? 0];
     if (candidates === undefined) continue;
-    for (const { term, strength, rest } of candidates) {
+    for (const { term, strength, rest, attributive } of candidates) {
+      if (attributive && ![1, 2].some((step) => patterns[words[word + step] ?? -1] !== undefined)) continue;
       if (!rest.every((key, step) => spellings[words[word + step + 1] ?? -1]?.key === key)) continue;
       found ??= [];
       found.push({ term, word, strength });
@@ -67,10 +71,12 @@ async function patternsBySpelling(
   query: Query,
   pace: Pace,
 ): Promise<(Pattern[] | undefined)[]> {
+  const hasTopic = query.terms.filter((term) => term.role !== "frame").length > 1;
   const byKey = new Map<string, Pattern[]>();
   const add = (phrase: string, term: number, strength: number): void => {
     const [key = "", ...rest] = phrase.split(" ");
-    byKey.set(key, [...(byKey.get(key) ?? []), { term, strength, rest }]);
+    const attributive = strength < 1 && hasTopic && isPlaceAdjective(phrase);
+    byKey.set(key, [...(byKey.get(key) ?? []), { term, strength, rest, attributive }]);
   };
   for (const [index, term] of query.terms.entries()) {
     add(term.key, index, 1);

@@ -1,4 +1,4 @@
-import { FILE_NOUNS, FRAME_WORDS, type Language, STOP_WORDS } from "./lexicon.ts";
+import { FILE_NOUNS, FRAME_WORDS, type Language, STOP_WORDS, UNDERSTOOD_WORDS } from "./lexicon.ts";
 import { synonymsOf } from "./thesaurus.ts";
 import { fold, isCapitalised, keyOf, wordsOf } from "./words.ts";
 
@@ -39,8 +39,12 @@ const EXPECTATIONS: readonly (readonly [RegExp, Expected])[] = [
     /\bhow much (notice|time|leave|vacation|holiday)\b|\b(wie lange|combien de temps|cuanto tiempo)\b/,
     "duration",
   ],
-  [/^what\b.*\b(period|window|duration)\b/, "duration"],
-  [/^(what|how much)\b.*\b(costs?|price|fees?|salary|budget|rent)\b/, "money"],
+  [/^what\b.*\b(period|window|duration)\b|^what is the term of\b/, "duration"],
+  [/^what (is|s)\b.*\b(limit|maximum|minimum|rate|size|allowance)\b/, "number"],
+  [
+    /^(what|how much)\b.*\b(costs?|price|fees?|salary|budget|rent)\b|^how much\b.*\b(pay|paid|charged?)\b/,
+    "money",
+  ],
   [/\b(how (many|much|old|big|large)|wie viele?|combien|cuant[oa]s?|quant[oaie]s?|hoeveel)\b/, "number"],
   [/^(when|wann|quand|cuando|quando)\b|\b(what|which) (date|day|year|time)\b|\bdeadline\b/, "date"],
   [/^(who|whom|where|wer|wo|qui|ou|quien|donde)\b/, "name"],
@@ -73,15 +77,27 @@ export function planQuery(question: string, extraTerms: readonly string[] = []):
     if (isStop(word) && !isPhrase && !acronym) continue;
     const key = isPhrase ? phrase : keyOf(word);
     if (isPhrase) at++;
-    if (terms.some((term) => term.key === key)) continue;
+    const twin = terms.find((term) => term.key === key || (!term.scope && term.synonyms.includes(key)));
+    if (twin !== undefined) {
+      // Two words for one thing would otherwise both be satisfied by one occurrence.
+      if (language === "en")
+        twin.synonyms = [...new Set([...twin.synonyms, ...synonymsOf(key)])].filter(
+          (each) => each !== twin.key,
+        );
+      continue;
+    }
     const frame = FILE_NOUNS.has(key) || isFrame(word, key, expects);
     terms.push({
       word,
       key,
       synonyms: language === "en" ? synonymsOf(key) : [],
       role: frame ? "frame" : capital ? "name" : "topic",
-      scope: at < listed || inPartyPhrase,
+      scope: at <= listed || inPartyPhrase,
     });
+  }
+  const understood = terms.filter((term) => term.role === "topic" && UNDERSTOOD_WORDS.has(term.key));
+  if (listed === -1 && terms.some((term) => term.role === "topic" && !understood.includes(term))) {
+    for (const term of understood) term.role = "frame";
   }
   // "What is the policy?" has nothing else to go on.
   if (terms.every((term) => term.role === "frame")) for (const term of terms) term.role = "topic";

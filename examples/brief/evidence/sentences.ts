@@ -131,6 +131,7 @@ class Splitter {
     const feed = gap.indexOf("\n");
     if (feed !== -1) {
       if (/\n[ \t]{0,12}([-*+•|] |```)/.test(gap)) return "paragraph";
+      if (stops && /^\d{1,3}$/.test(next.folded)) return "paragraph";
       // A page break or double spacing often falls in the middle of a sentence.
       const runsOn =
         !stops && (next.lowerCase || (this.#previous?.stop === true && this.#previous.lowerCase));

@@ -1,7 +1,7 @@
 const IRREGULAR: ReadonlyMap<string, string> = new Map(
   `sent:send paid:pay sold:sell bought:buy chose:choose chosen:choose choice:choose wrote:write written:write
   kept:keep held:hold lost:lose ran:run began:begin begun:begin built:build broke:break broken:break spent:spend
-  stolen:steal met:meet children:child people:person liable:liability died:die dies:die dying:die fed:feed
+  stolen:steal met:meet children:child people:person liable:liability died:die dies:die dying:die fed:feed led:lead
   competition:compete competitive:compete competitor:compete competitors:compete delivery:deliver
   deliveries:deliver expiry:expire failure:fail failures:fail recovery:recover indemnity:indemnify
   indemnification:indemnify notification:notify notifications:notify solicitation:solicit payment:pay

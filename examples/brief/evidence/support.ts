@@ -2,9 +2,13 @@ import { resemblance } from "./feedback.ts";
 import type { Field, FileMatches, WeighedTerm } from "./field.ts";
 import type { Match } from "./matching.ts";
 import type { Query } from "./query.ts";
-import { distance, FAR } from "./spacing.ts";
+import { distance, runsIntoNoun, tightestGroup } from "./spacing.ts";
 
 const HEADING = 0.9;
+const DISTANT_HEADING = 0.75;
+const OUTER_HEADING = 0.65;
+const NEIGHBOUR = 0.65;
+const SAME_PARAGRAPH = 0.45;
 const EXTRA_TERM = 0.75;
 const NAME_CREDIT = { "file name": 1, opening: 0.85, body: 0.65, absent: 0 } as const;
 const TOPIC_CREDIT = { "file name": 0.9, opening: 0.25, body: 0, absent: 0 } as const;
@@ -47,13 +51,17 @@ export function assess(field: Field, file: FileMatches, sentence: number): Asses
       parts.push({ term, weight: term.weight, credit: named });
     } else {
       const given = query.kind === "fact" ? TOPIC_CREDIT[presence] : 0;
-      const weight = term.weight * (given >= HEADING ? 0.4 : 1);
+      const weight = term.weight * (given >= HEADING ? 0.2 : 1);
       parts.push({ term, weight, credit: Math.max(credit, given) });
     }
   }
   if (identities.includes(0)) return nothing;
 
-  const typicality = profile === undefined ? 0 : resemblance(profile, corpus, file.source, sentence);
+  const group = tightestGroup(
+    own.filter(({ term }) => terms[term]?.role !== "frame" && terms[term]?.scope === false),
+  );
+  const likeness = profile === undefined ? 0 : resemblance(profile, corpus, file.source, sentence, group);
+  const typicality = likeness * (runsIntoNoun(corpus, file.source, group) ? 0.5 : 1);
   const topics = parts.filter(({ term }) => term.role === "topic");
   const missing = topics.filter(({ credit }) => credit < 0.7).sort((a, b) => b.weight - a.weight);
   const extras = new Set(own.filter((match) => match.term >= terms.length).map((match) => match.term));
@@ -61,13 +69,25 @@ export function assess(field: Field, file: FileMatches, sentence: number): Asses
     part.credit = EXTRA_TERM;
   }
   const [onlyMissing] = missing.length === 1 ? missing : [];
-  if (onlyMissing !== undefined) onlyMissing.credit = Math.max(onlyMissing.credit, 0.7 * typicality ** 2);
+  if (onlyMissing !== undefined && topics.length > 1 && likeness >= 0.5) {
+    onlyMissing.credit = Math.max(onlyMissing.credit, 0.7 * likeness);
+  }
+  // In a short question every word matters: a recipe for soup is no answer about pancakes.
+  const indispensable = topics.length <= (query.kind === "list" ? 3 : 2);
+  if (indispensable && topics.some(({ credit }) => credit < SAME_PARAGRAPH * 0.75)) return nothing;
 
   const total = parts.reduce((sum, { weight }) => sum + weight, 0);
   const coverage =
     total === 0 ? 1 : parts.reduce((sum, { weight, credit }) => sum + weight * credit, 0) / total;
   const identity = identities.length === 0 ? 1 : identities.reduce((a, b) => a + b) / identities.length;
-  return { support: coverage * identity * cohesion(field, file, own), typicality, first, last };
+  // A long question is seldom echoed whole, but a word that the folder lacks altogether is not forgiven.
+  const isLong = query.kind === "fact" && topics.length >= 4 && topics.every(({ term }) => term.occurs);
+  return {
+    support: coverage ** (isLong ? 0.75 : 1) * identity * cohesion(field, file, group),
+    typicality,
+    first,
+    last,
+  };
 }
 
 /** For each term, the best that the sentence, its headings or the sentences beside it offer. */
@@ -88,34 +108,31 @@ function creditsAround(
   };
   const { sentences } = source;
   take(sentence, 1);
-  for (let above = sentences[sentence]?.parent ?? -1; above !== -1; above = sentences[above]?.parent ?? -1) {
-    take(above, HEADING);
+  const { parent = -1, paragraph } = sentences[sentence] ?? {};
+  const opensSection = sentences[parent + 1]?.paragraph === paragraph;
+  for (let above = parent; above !== -1; above = sentences[above]?.parent ?? -1) {
+    take(above, above !== parent ? OUTER_HEADING : opensSection ? HEADING : DISTANT_HEADING);
   }
-  const beside = (other: number): boolean =>
-    sentences[other]?.paragraph === sentences[sentence]?.paragraph &&
-    take(other, query.kind === "list" ? 0.25 : 0.65);
-  const [before, after] = [beside(sentence - 1), beside(sentence + 1)];
-  const widen = query.kind === "fact";
-  return { credits, first: sentence - Number(widen && before), last: sentence + Number(widen && after) };
+  if (query.kind === "list") return { credits, first: sentence, last: sentence };
+  const beside = (step: number, factor: number): boolean =>
+    sentences[sentence + step]?.paragraph === paragraph && take(sentence + step, factor);
+  const [before, after] = [beside(-1, NEIGHBOUR), beside(1, NEIGHBOUR)];
+  for (const step of [-3, -2, 2, 3]) beside(step, SAME_PARAGRAPH);
+  return { credits, first: sentence - Number(before), last: sentence + Number(after) };
 }
 
 /** Near 1 when the terms stand together, lower when they only happen to share a long sentence. */
-function cohesion({ terms, query, corpus }: Field, { source }: FileMatches, own: readonly Match[]): number {
-  const telling = own.filter(({ term }) => terms[term]?.role !== "frame" && terms[term]?.scope === false);
-  const roleOf = (match: Match): string | undefined => terms[match.term]?.role;
-  const nearest = new Map<number, number>();
-  for (const match of telling) {
-    for (const other of telling) {
-      // The parts of one name always stand together, which says nothing of its tie to the topic.
-      const bothNames = roleOf(match) === "name" && roleOf(other) === "name";
-      if (other.term === match.term || bothNames) continue;
-      const gap = distance(corpus, source, match.word, other.word);
-      nearest.set(match.term, Math.min(gap, nearest.get(match.term) ?? FAR));
+function cohesion({ terms, query, corpus }: Field, { source }: FileMatches, group: readonly Match[]): number {
+  const isName = (match: Match): boolean => terms[match.term]?.role === "name";
+  const gap = (a: Match, b: Match): number => distance(corpus, source, a.word, b.word);
+  const topics = group.filter((match) => !isName(match));
+  let looseness = 0;
+  for (const [index, match] of group.entries()) {
+    looseness = Math.max(looseness, (gap(group[index - 1] ?? match, match) - 3) / 18);
+    // A sentence often names several places or people; the one meant stands right by the topic.
+    if (isName(match) && topics.length > 0) {
+      looseness = Math.max(looseness, (Math.min(...topics.map((topic) => gap(match, topic))) - 3) / 7);
     }
   }
-  let loosest = 0;
-  for (const [term, gap] of nearest) {
-    loosest = Math.max(loosest, terms[term]?.role === "name" ? (gap - 3) / 7 : (gap - 3) / 18);
-  }
-  return 1 - Math.min(1, loosest) * (query.kind === "list" ? 0.4 : 0.12);
+  return 1 - Math.min(1, looseness) * (query.kind === "list" ? 0.4 : 0.12);
 }

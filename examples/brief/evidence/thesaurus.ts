@@ -17,6 +17,9 @@ const ROWS = `
   cost, price, fee, charge
   pay, salary, wage, compensation
   refund, reimburse, money back, repay
+  refund, return
+  agreement, contract
+  cli, command line, command
   cap, limit, maximum, exceed, ceiling, at most
   minimum, at least
   assign, transfer
@@ -57,12 +60,18 @@ const ROWS = `
   wifi, wi fi, wireless
   folder, directory
   big, large
-  fast, quick, speed
+  fast, quick, speed`;
+
+/** Each row ends with the adjective. */
+const PLACES = `
   england, english
-  britain, british, uk, united kingdom
-  america, american, usa, united states
+  scotland, scottish
+  britain, uk, united kingdom, british
+  america, usa, united states, american
+  australia, australian
+  brazil, brazilian
   canada, canadian
-  china, chinese, prc
+  china, prc, chinese
   france, french
   germany, german
   india, indian
@@ -71,15 +80,24 @@ const ROWS = `
   italy, italian
   japan, japanese
   korea, korean
+  mexico, mexican
   netherlands, dutch
   spain, spanish
   sweden, swedish
-  switzerland, swiss
-  australia, australian`;
+  switzerland, swiss`;
 
-const rows: readonly (readonly string[])[] = ROWS.trim()
-  .split("\n")
-  .map((row) => row.split(",").map((entry) => wordsOf(entry).map(keyOf).join(" ")));
+const parse = (table: string): string[][] =>
+  table
+    .trim()
+    .split("\n")
+    .map((row) => row.split(",").map((entry) => wordsOf(entry).map(keyOf).join(" ")));
+const rows: readonly (readonly string[])[] = parse(ROWS + PLACES);
+const placeAdjectives: ReadonlySet<string | undefined> = new Set(parse(PLACES).map((row) => row.at(-1)));
+
+/** Whether `key` is an adjective like "French", which is as often a language as a country. */
+export function isPlaceAdjective(key: string): boolean {
+  return placeAdjectives.has(key);
+}
 
 /** What may be written in place of `key`, as keys; those of a phrase are joined by spaces. */
 export function synonymsOf(key: string): string[] {

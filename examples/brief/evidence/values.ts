@@ -26,9 +26,9 @@ const DATE = new RegExp(
 );
 const WEEKDAY = /\b(?:mon|tues|wednes|thurs|fri|satur|sun)days?\b/gi;
 const CLOCK = /\b(\d{1,2})(?:(?:[:.](\d\d))?\s?([ap])\.?m\b|:(\d\d)\b)/gi;
-const NUMBER = String.raw`\d{1,15}(?:[.,]\d{1,6}){0,4}|(?:${TENS.join("|")})(?:[- ](?:${ONES.slice(1, 10).join("|")}))?\b|(?:${ONES.join("|")})\b|an?(?=\s(?:full\s)(?:hour|day|week|month|year))|(?<=within\s)an?\b`;
+const NUMBER = String.raw`\d{1,15}(?:[.,]\d{1,6}){0,4}|(?:${TENS.join("|")})(?:[- ](?:${ONES.slice(1, 10).join("|")}))?\b|(?:${ONES.join("|")})\b|(?<=within\s)an?\b`;
 const QUANTITY = new RegExp(
-  String.raw`(?:([$€£¥]|\b(?:USD|EUR|GBP))\s?|(?<![a-z\d.]))(${NUMBER})(?:\s\(\d{1,6}%?\))?(?:\s?(thousand|million|billion|[km])\b)?\)?[\s-]?(?:(?:business|working|calendar|full|paid)\s)?([%€$£]|\p{L}{1,30})?`,
+  String.raw`(?:([$€£¥]|\b(?:USD|EUR|GBP))\s?|(?<![a-z\d.]))(${NUMBER})(?:\s\(\d{1,6}%?\))?(?:\s?(hundred|thousand|million|billion|[km])\b)?\)?[\s-]?(?:(?!of|the|per|an?\s|each|every|for)\p{L}{3,12}\s(?=(?:days|weeks|hours|months)\b)|(?:business|working|calendar)\s)?([%€$£]|\p{L}{1,30})?`,
   "giu",
 );
 const NAME =
@@ -50,6 +50,7 @@ const CURRENCIES: readonly (readonly [RegExp, string])[] = [
   [/^(¥|yen)$/, "yen"],
 ];
 const SCALES: Readonly<Record<string, number>> = {
+  hundred: 100,
   k: 1e3,
   thousand: 1e3,
   m: 1e6,
@@ -94,6 +95,7 @@ export function valuesIn(text: string): Value[] {
   take(QUANTITY, (found) => readQuantity(found, text));
   take(NAME, ([name]) => {
     const words = name
+      .replace(/['’]s\b/g, "")
       .split(" ")
       .map(fold)
       .filter((word) => !STOP_WORDS.en.has(word));
@@ -121,9 +123,15 @@ function readQuantity(
   text: string,
 ): (Pick<Value, "kind" | "unit" | "normal"> & { written?: string }) | undefined {
   const [whole, sign, digits = "", scale = "", after = ""] = found;
-  const before = text.slice(Math.max(0, found.index - 12), found.index);
+  const before = text.slice(Math.max(0, found.index - 16), found.index);
   const numbering = found.index === 0 && /^[\d.]+[.)] /.test(text);
   if (numbering || /(section|clause|article|§|page|step) ?$/i.test(before)) return undefined;
+  // Long numbers in words are left to the figures that follow them.
+  if (
+    /(hundred|thousand) (and )?$/i.test(before) ||
+    (scale !== "" && [...ONES, ...TENS, "and"].includes(fold(after)))
+  )
+    return undefined;
   const amount = readNumber(digits.toLowerCase()) * (SCALES[scale.toLowerCase()] ?? 1);
   const noun = fold(after);
   const bare = whole.slice(0, whole.length - after.length).trim();
