@@ -4,6 +4,8 @@ import type { Pace } from "./pace.ts";
 
 const SAMPLE_BYTES = 8192;
 const CHUNK_BYTES = 256 * 1024;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: terminal colours begin with an escape
+const UNSEEN_MARKS = /\u001b\[[\d;]{0,40}m|[\0\u00ad\ufeff]/g;
 
 /** The encoding that a byte-order mark, or the pattern of UTF-16 without one, proves. */
 export function evidentEncoding(bytes: Buffer): string | undefined {
@@ -46,9 +48,9 @@ export async function decode(bytes: Buffer, pace: Pace, declared?: string): Prom
   let held = "";
   for (let at = 0; at < bytes.length; at += CHUNK_BYTES) {
     const chunk = held + next(bytes.subarray(at, at + CHUNK_BYTES));
-    // Cutting before a space keeps CRLF, and a letter with its accents, in one piece.
-    const space = chunk.lastIndexOf(" ");
-    const cut = space > 0 ? space : chunk.length - (chunk.endsWith("\r") ? 1 : 0);
+    // Cutting after whitespace keeps CRLF, and a letter with its accents, in one piece.
+    const boundary = Math.max(chunk.lastIndexOf(" "), chunk.lastIndexOf("\n")) + 1;
+    const cut = boundary > 0 ? boundary : chunk.length - (chunk.endsWith("\r") ? 1 : 0);
     pieces.push(tidy(chunk.slice(0, cut)));
     held = chunk.slice(cut);
     await pace();
@@ -56,9 +58,9 @@ export async function decode(bytes: Buffer, pace: Pace, declared?: string): Prom
   return pieces.join("") + tidy(held);
 }
 
-/** Puts extracted text into NFC with line feeds. */
+/** Puts extracted text into NFC with line feeds, without the unseen marks that would split its words. */
 export function tidy(text: string): string {
-  return text.replace(/\r\n?/g, "\n").replaceAll("\0", "").normalize("NFC");
+  return text.replace(/\r\n?/g, "\n").replace(UNSEEN_MARKS, "").normalize("NFC");
 }
 
 function chooseEncoding(bytes: Buffer, declared: string | undefined): string {

@@ -1,7 +1,11 @@
 import type { Anchor, Document, Heading } from "./document.ts";
+import { tidy } from "./encoding.ts";
+import { Unreadable } from "./failure.ts";
 import type { Pace } from "./pace.ts";
 
 const CHUNK_CHARS = 32 * 1024;
+/** The parser's cost for each tag grows with the number left open. */
+const MAX_NESTING = 10_000;
 const UNSEEN: ReadonlySet<string> = new Set(["script", "style", "template", "noscript", "svg", "iframe"]);
 const BLOCKS: ReadonlySet<string> = new Set(
   `address article aside blockquote body caption dd details div dl dt fieldset figcaption figure footer form
@@ -30,6 +34,8 @@ export async function parseHtml(source: string, pace: Pace): Promise<Document> {
   const parser = new Parser({
     onopentag(name: string, attributes: Record<string, string>): void {
       hidden.push(hidden.at(-1) === true || UNSEEN.has(name) || "hidden" in attributes);
+      if (hidden.length > MAX_NESTING)
+        throw new Unreadable(`its tags are nested more than ${MAX_NESTING} deep`);
       if (name === "pre") preformatted++;
       if (hidden.at(-1) === false) page.open(name);
     },
@@ -95,7 +101,7 @@ class VisibleText {
 
   write(raw: string, line: number): void {
     const spaced = raw.replace(/\s+/g, " ");
-    const words = spaced.trim().normalize("NFC");
+    const words = tidy(spaced).trim();
     if (spaced.startsWith(" ")) this.separate(" ");
     if (words === "") return;
     const separator = this.#length === 0 ? "" : this.#atCellStart ? " | " : this.#pending;

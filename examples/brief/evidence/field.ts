@@ -76,10 +76,15 @@ async function buildField(corpus: Corpus, query: Query, pace: Pace): Promise<Fie
     sentenceCount += source.sentences.length;
   }
   const roles = rolesOf(query, tallies);
+  const rarities = tallies.map(({ sentences }) => rarity(sentences, sentenceCount));
+  const total = (frame: boolean): number =>
+    rarities.reduce((sum, each, at) => ((roles[at] === "frame") === frame ? sum + each : sum), 0);
+  // However many frame words there are, and however rare, together they stay a small part of the question.
+  const frameWeight = FRAME_WEIGHT * Math.min(1, total(false) / total(true));
   const terms = query.terms.map((term, at): WeighedTerm => {
-    const { sentences = 0, files: fileCount = 0 } = tallies[at] ?? {};
+    const fileCount = tallies[at]?.files ?? 0;
     const role = roles[at] ?? term.role;
-    const weight = rarity(sentences, sentenceCount) * (role === "frame" ? FRAME_WEIGHT : 1);
+    const weight = (rarities[at] ?? 0) * (role === "frame" ? frameWeight : 1);
     return {
       ...term,
       role,

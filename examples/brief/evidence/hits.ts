@@ -3,11 +3,12 @@ import type { Field, FileMatches } from "./field.ts";
 import type { Match } from "./matching.ts";
 import { type Quotation, quotationOf } from "./quotation.ts";
 import { type Assessment, assess, SUPPORT_FLOOR } from "./support.ts";
-import { holdsValue } from "./values.ts";
+import { holdsValue, valuesIn } from "./values.ts";
 
 const NOMINEES_PER_FILE = 40;
 const MAX_QUOTE_CHARS = 900;
 const CARRIES_ON = /^(it|they|that|then|so|otherwise|instead|however|but)$/;
+const MAX_REPEATS = 8;
 const MAX_HITS = { list: 120, fact: 30 } as const;
 const HITS_PER_FILE = { list: 1, fact: 6 } as const;
 
@@ -48,7 +49,11 @@ export async function collectHits(field: Field, scorer: Scorer, pace: Pace): Pro
     if (typical.length >= candidates.length / 5) candidates = typical;
   }
   const answeringFiles = new Set(candidates.map(({ file }) => file)).size;
-  const kept = candidates.sort(bestFirst).slice(0, MAX_HITS[kind]);
+  candidates.sort(bestFirst);
+  const kept = (kind === "fact" ? await withRepeatsLast(candidates, pace) : candidates).slice(
+    0,
+    MAX_HITS[kind],
+  );
   const top = Math.max(...kept.map(({ score }) => score));
   const hits: Hit[] = [];
   for (const candidate of kept) {
@@ -61,6 +66,31 @@ export async function collectHits(field: Field, scorer: Scorer, pace: Pace): Pro
 
 const bestFirst = (a: Candidate, b: Candidate): number => b.support - a.support || b.score - a.score;
 const round = (value: number): number => Math.round(value * 1000) / 1000;
+
+/** Keeps many files that give one answer from crowding out the one file that gives another. */
+async function withRepeatsLast(ranked: readonly Candidate[], pace: Pace): Promise<Candidate[]> {
+  const counts = new Map<string, number>();
+  const fresh: Candidate[] = [];
+  const repeats: Candidate[] = [];
+  for (const candidate of ranked) {
+    if (fresh.length === MAX_HITS.fact) break;
+    await pace();
+    const text = textOf(candidate.file, candidate).replace(/\s+/g, " ");
+    const values = valuesIn(text).filter(({ kind }) => kind !== "name");
+    const answer = values.map(({ normal }) => normal).join() || text;
+    const count = (counts.get(answer) ?? 0) + 1;
+    counts.set(answer, count);
+    (count <= MAX_REPEATS ? fresh : repeats).push(candidate);
+  }
+  return [...fresh, ...repeats];
+}
+
+function textOf({ source }: FileMatches, { first, last }: Assessment): string {
+  const start = source.offsets[source.sentences[first]?.first ?? 0] ?? 0;
+  const end = source.offsets[source.sentences[last]?.end ?? 0] ?? Infinity;
+  // A currency sign stands just before the first word.
+  return source.document.text.slice(Math.max(0, start - 1), Math.min(end, start + 2000)).trim();
+}
 
 async function nominate(
   field: Field,
@@ -98,11 +128,10 @@ function refine(
   sentence: number,
   assessment: Assessment,
 ): number {
-  const { sentences, offsets, document } = file.source;
+  const { sentences } = file.source;
   const first = sentences[assessment.first]?.first ?? 0;
   const end = sentences[assessment.last]?.end ?? 0;
-  const start = offsets[first] ?? 0;
-  const text = document.text.slice(start, Math.min(offsets[end] ?? Infinity, start + 2000));
+  const text = textOf(file, assessment);
   const isContents = end - first > 15 && (text.match(/\d+/g)?.length ?? 0) > (end - first) / 4;
   const isTelling = ({ term }: Match): boolean =>
     terms[term]?.role === "topic" && file.presence[term] !== "file name";

@@ -53,11 +53,14 @@ function matchSentence(
 ): Match[] | undefined {
   const { first = 0, end = 0 } = sentences[sentence] ?? {};
   let found: Match[] | undefined;
+  const isTerm = (word: number): boolean => patterns[words[word] ?? -1] !== undefined;
+  const precedesTerm = (word: number): boolean =>
+    isTerm(word + 1) || (isTerm(word + 2) && spellings[words[word + 1] ?? -1]?.stop === false);
   for (let word = first; word < end; word++) {
     const candidates = patterns[words[word] ?? 0];
     if (candidates === undefined) continue;
     for (const { term, strength, rest, attributive } of candidates) {
-      if (attributive && ![1, 2].some((step) => patterns[words[word + step] ?? -1] !== undefined)) continue;
+      if (attributive && !precedesTerm(word)) continue;
       if (!rest.every((key, step) => spellings[words[word + step + 1] ?? -1]?.key === key)) continue;
       found ??= [];
       found.push({ term, word, strength });

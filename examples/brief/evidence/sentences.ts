@@ -93,7 +93,8 @@ class Splitter {
       if (boundary === "paragraph") this.#paragraph++;
       const listed = /\n *[-*•|]|\|/.test(gap.slice(0, 40));
       const leadsIn =
-        (this.#isLabel && size <= MAX_LABEL_WORDS && !listed) || (/[?？]/.test(gap) && size <= 25);
+        (this.#isLabel && size <= MAX_LABEL_WORDS && !listed && !this.#previous?.lowerCase) ||
+        (/[?？]/.test(gap) && size <= 25);
       if (boundary !== "none" && leadsIn) open.paragraph = this.#paragraph;
       else if (boundary !== "none") this.#open(heading);
       else if (gap.includes(":")) this.#isLabel = false;

@@ -69,7 +69,7 @@ export function assess(field: Field, file: FileMatches, sentence: number): Asses
     part.credit = EXTRA_TERM;
   }
   const [onlyMissing] = missing.length === 1 ? missing : [];
-  if (onlyMissing !== undefined && topics.length > 1 && likeness >= 0.5) {
+  if (onlyMissing !== undefined && topics.length > 1 && likeness >= 0.6) {
     onlyMissing.credit = Math.max(onlyMissing.credit, 0.7 * likeness);
   }
   // In a short question every word matters: a recipe for soup is no answer about pancakes.
@@ -93,7 +93,7 @@ export function assess(field: Field, file: FileMatches, sentence: number): Asses
 /** For each term, the best that the sentence, its headings or the sentences beside it offer. */
 function creditsAround(
   { terms, query }: Field,
-  { source, matches }: FileMatches,
+  { source, matches, presence }: FileMatches,
   sentence: number,
 ): { credits: number[]; first: number; last: number } {
   const credits = terms.map(() => 0);
@@ -101,7 +101,7 @@ function creditsAround(
     let gained = false;
     for (const { term, strength } of matches.get(from) ?? []) {
       if (strength * factor <= (credits[term] ?? 1)) continue;
-      gained ||= credits[term] === 0 && terms[term]?.role !== "frame";
+      gained ||= credits[term] === 0 && terms[term]?.role !== "frame" && presence[term] !== "file name";
       credits[term] = strength * factor;
     }
     return gained;

@@ -24,6 +24,7 @@ const ROWS = `
   minimum, at least
   assign, transfer
   govern, construe, interpret
+  govern, control
   exclusive, sole
   convenience, without cause, any reason, no reason
   notice, notify, inform
