@@ -83,7 +83,8 @@ async function patternsBySpelling(
   };
   for (const [index, term] of query.terms.entries()) {
     add(term.key, index, 1);
-    for (const synonym of term.synonyms) add(synonym, index, term.role === "name" ? 0.95 : SYNONYM);
+    const strength = term.role === "name" ? 0.95 : SYNONYM;
+    for (const synonym of term.synonyms) add(synonym, index, term.aliases.includes(synonym) ? 1 : strength);
   }
   for (const [index, phrase] of query.extra.entries()) add(phrase, query.terms.length + index, 1);
 

@@ -11,6 +11,8 @@ export interface Term {
   word: string;
   key: string;
   synonyms: string[];
+  /** Those of the synonyms that the question itself uses, which count in full. */
+  aliases: string[];
   /** A name must be found; a topic counts by its rarity; a frame word barely counts. */
   role: "name" | "topic" | "frame";
   /** Says which files are meant ("the Acme contracts"), so a file's name or opening satisfies it. */
@@ -53,6 +55,10 @@ const EXPECTATIONS: readonly (readonly [RegExp, Expected])[] = [
 const LIST_OPENERS =
   /^(which|what|list|find|show|name|identify|any|all|many|welche|quel(le)?s|que|cuales|quais|quali|welke|какие|哪些)$/;
 
+/** In "which leases choose X" the verb only ties the files to X; the files themselves seldom use it. */
+const LINKING_VERBS =
+  /^(choose|chose|select|pick|adopt|follow|designate|stipulate|fall|cover|address)(s|es|d|ed)?$/;
+
 /** Takes a question apart. `extraTerms` widen the search without changing what is asked. */
 export function planQuery(question: string, extraTerms: readonly string[] = []): Query {
   const written = wordsOf(question.slice(0, 2000).normalize("NFC"));
@@ -80,17 +86,20 @@ export function planQuery(question: string, extraTerms: readonly string[] = []):
     const twin = terms.find((term) => term.key === key || (!term.scope && term.synonyms.includes(key)));
     if (twin !== undefined) {
       // Two words for one thing would otherwise both be satisfied by one occurrence.
+      if (key !== twin.key && !twin.aliases.includes(key)) twin.aliases.push(key);
       if (language === "en")
         twin.synonyms = [...new Set([...twin.synonyms, ...synonymsOf(key)])].filter(
           (each) => each !== twin.key,
         );
       continue;
     }
-    const frame = FILE_NOUNS.has(key) || isFrame(word, key, expects);
+    const linksList = listed !== -1 && at === listed + 1 && LINKING_VERBS.test(word);
+    const frame = linksList || FILE_NOUNS.has(key) || isFrame(word, key, expects);
     terms.push({
       word,
       key,
       synonyms: language === "en" ? synonymsOf(key) : [],
+      aliases: [],
       role: frame ? "frame" : capital ? "name" : "topic",
       scope: at <= listed || inPartyPhrase,
     });
