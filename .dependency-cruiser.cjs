@@ -1,0 +1,46 @@
+// A part of src/ may import only the parts above it in this list.
+const LAYERS = [
+  "core/",
+  "values/",
+  "ports/",
+  "graph/",
+  "executor/",
+  "runtime/",
+  "stores/",
+  "documents/",
+  "agent/",
+  "(create-runtime|index)\\.ts$",
+  "cli/",
+];
+
+const oneOf = (parts) => `^src/(${parts.join("|")})`;
+const forbid = (name, from, to) => ({ name, severity: "error", from, to });
+
+module.exports = {
+  forbidden: [
+    forbid("no-cycles", {}, { circular: true }),
+    forbid("no-unresolved", {}, { couldNotResolve: true }),
+    forbid("every-folder-has-a-layer", { path: "^src/", pathNot: oneOf(LAYERS) }, {}),
+    forbid("core-imports-nothing", { path: "^src/core/" }, { pathNot: "^src/core/" }),
+    forbid(
+      "stores-know-ports-alone",
+      { path: "^src/stores/" },
+      { path: oneOf(["graph/", "executor/", "runtime/"]) },
+    ),
+    forbid("cli-never-reaches-a-store", { path: "^src/cli/" }, { path: "^src/stores/" }),
+    forbid(
+      "examples-use-the-public-api",
+      { path: "^examples/" },
+      { path: "^src/", pathNot: "^src/(documents/)?index\\.ts$" },
+    ),
+    ...LAYERS.slice(0, -1).map((layer, index) =>
+      forbid("imports-point-upward", { path: oneOf([layer]) }, { path: oneOf(LAYERS.slice(index + 1)) }),
+    ),
+  ],
+  options: {
+    doNotFollow: { path: "node_modules" },
+    tsPreCompilationDeps: true,
+    tsConfig: { fileName: "tsconfig.json" },
+    enhancedResolveOptions: { exportsFields: ["exports"], conditionNames: ["import", "node", "default"] },
+  },
+};

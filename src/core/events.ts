@@ -1,0 +1,130 @@
+import type { Spend } from "./plan.ts";
+import type { Ending, Failure, Fault, JoinReport, Ref } from "./ref.ts";
+
+/** Which piece of a node's user code a task runs. */
+export type Role = "run" | "prepare" | "choose" | "until" | "check" | "send" | "lookup" | "evidence";
+
+/** What an attempt hands back. Which fields are set depends on its role. */
+export interface TaskResult {
+  value?: Ref;
+  label?: string;
+  count?: number;
+  digest?: string;
+  key?: string;
+  resource?: string;
+  idempotent?: true;
+  /** A validator's findings, or why the receipt of an effect that did happen could not be stored. */
+  fault?: Fault;
+}
+
+/** A guard's word on one revision of one node's value. */
+export type PassRecord = {
+  guard: string;
+  of: string;
+  digest: string;
+  revision: number;
+  /** The rest is set when a person approved. */
+  review?: string;
+  by?: string;
+  role?: string;
+  note?: string;
+};
+
+export type ReceiptSource = "response" | "lookup" | "person";
+export type Resolution = "happened" | "absent" | "abandon";
+
+/**
+ * The facts of a run. Each belongs to a scope (the root's id is "") and, unless it is about the scope
+ * itself, to the node that the scope last entered.
+ */
+export type Event = { scope: string } & (
+  | { type: "run.started"; input: Ref; limit?: Spend; deadline?: number }
+  | { type: "run.stranded"; difference: string }
+  | { type: "run.resumed" }
+  | {
+      type: "scope.opened";
+      parent: string;
+      flow: number;
+      /** Absent for the branches of a fan, whose input follows from `branch`. */
+      input?: Ref;
+      branch?: number;
+      limit?: Spend;
+      deadline?: number;
+    }
+  | { type: "scope.rewound"; to: string; allowance?: string; fault?: Fault; previous?: Ref }
+  | { type: "scope.stopping"; ending: Failure; by?: string }
+  | { type: "scope.ended"; ending: Ending; spent?: Spend; late?: true }
+  | { type: "node.entered"; node: string; role?: Role }
+  | { type: "node.routed"; label: string }
+  | { type: "node.completed"; value: Ref }
+  | { type: "task.scheduled"; role: Role; notBefore?: number }
+  | { type: "task.due" }
+  | { type: "task.withdrawn"; attempt?: number; spent?: Spend }
+  | { type: "attempt.started"; attempt: number }
+  | ({ type: "attempt.succeeded"; attempt: number; spent?: Spend } & TaskResult)
+  | { type: "attempt.failed"; attempt: number; fault: Fault; spent?: Spend }
+  | { type: "attempt.lost"; attempt: number; spent?: Spend }
+  | ({ type: "attempt.late"; attempt: number; visit: string } & TaskResult)
+  | { type: "budget.reserved"; attempt: number; amount: Spend }
+  | { type: "fan.opened"; input: Ref; size: number; deadline?: number }
+  | { type: "join.closed"; fired: boolean; succeeded: number; unfinished: JoinReport["unfinished"] }
+  | { type: "guard.passed"; pass: PassRecord }
+  | { type: "review.opened"; digest: string; revision: number; expiresAt?: number; preview?: Ref }
+  | {
+      type: "review.answered";
+      review: string;
+      answer: "approve" | "deny";
+      digest: string;
+      by: string;
+      note?: string;
+    }
+  | {
+      type: "review.edited";
+      review: string;
+      of: string;
+      value: Ref;
+      digest: string;
+      by: string;
+      note?: string;
+    }
+  | { type: "review.edit_refused"; fault: Fault }
+  | { type: "review.closed"; review: string; reason: "expired" | "withdrawn" }
+  | {
+      type: "effect.intended";
+      key: string;
+      digest: string;
+      passes: PassRecord[];
+      resource?: string;
+      idempotent?: true;
+    }
+  | { type: "effect.blocked"; heldBy: string }
+  | { type: "effect.unblocked" }
+  | { type: "effect.acquired" }
+  | { type: "effect.sending"; attempt: number }
+  | { type: "effect.doubted"; fault: Fault }
+  | { type: "effect.cleared"; key: string; source: "lookup" | "person" }
+  | { type: "effect.unknown"; key: string; id: string }
+  | { type: "effect.resolved"; id: string; resolution: Resolution; by: string; note?: string }
+  | { type: "effect.confirmed"; key: string; source: ReceiptSource; value?: Ref; by?: string }
+  | { type: "effect.rejected"; key: string; fault: Fault }
+  | { type: "effect.abandoned"; key: string }
+);
+
+export type EventOf<Type extends Event["type"]> = Extract<Event, { type: Type }>;
+
+/** Whether the world may see or act on an event, so that the journal must reach the disk first. */
+export function needsSync(event: Event): boolean {
+  switch (event.type) {
+    case "budget.reserved":
+      return event.amount.bytes === undefined;
+    case "scope.ended":
+      return event.scope === "";
+    case "review.opened":
+    case "effect.sending":
+    case "effect.unknown":
+    case "effect.confirmed":
+      return true;
+    default:
+      return false;
+  }
+}

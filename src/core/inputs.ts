@@ -1,0 +1,58 @@
+import type { Resolution, TaskResult } from "./events.ts";
+import type { Spend } from "./plan.ts";
+import type { Fault, Ref } from "./ref.ts";
+
+/** How one attempt ended. */
+export type Outcome =
+  | { kind: "succeeded"; result: TaskResult; spent?: Spend }
+  | {
+      kind: "failed";
+      fault: Fault;
+      retryable: boolean;
+      /** For a send: there is proof that this attempt did not happen. */
+      unsent?: boolean;
+      retryAfterMs?: number;
+      /** A number from 0 to 1 that spreads retries out. */
+      jitter?: number;
+      spent?: Spend;
+    };
+
+interface Person {
+  by: string;
+  note?: string;
+}
+
+/** What a person may say to a run. `id` is the path of the thing that waits. */
+export type Answer =
+  | ({ type: "approve"; id: string; digest: string } & Person)
+  | ({ type: "deny"; id: string; digest?: string } & Person)
+  | ({ type: "revise"; id: string; digest?: string; value: Ref; newDigest: string } & Person)
+  | ({ type: "resolve"; id: string; resolution: Resolution; value?: Ref } & Person)
+  | ({ type: "cancel"; id: string } & Person);
+
+/** Everything that can happen to a run. */
+export type Input =
+  | Answer
+  | { type: "begin"; input: Ref }
+  | { type: "strand"; difference: string }
+  /** A worker has taken the run up. */
+  | { type: "resume" }
+  | { type: "start"; scope: string }
+  | { type: "tick"; scope: string }
+  | { type: "reserve"; scope: string; attempt: number; amount: Spend }
+  /** The attempt asks leave to call the target. Once this is committed, the effect may have happened. */
+  | { type: "send"; scope: string; attempt: number }
+  | { type: "finish"; scope: string; attempt: number; outcome: Outcome }
+  | { type: "lose"; scope: string; attempt: number }
+  /** The result of an attempt that had been withdrawn, timed out or taken over. */
+  | { type: "late"; scope: string; visit: string; attempt: number; result: TaskResult }
+  | { type: "acquired"; scope: string; key: string }
+  | { type: "blocked"; scope: string; key: string; heldBy: string };
+
+/** Why an input changed nothing. */
+export interface Refusal {
+  code: "stale" | "not_open" | "digest_mismatch" | "not_editable" | "budget_exhausted";
+  message: string;
+}
+
+export const STALE: Refusal = { code: "stale", message: "The run has moved on." };

@@ -1,0 +1,165 @@
+import type { PassRecord, Role } from "./events.ts";
+import { type Flow, known, type Plan, type PlanNode, type Spend } from "./plan.ts";
+import { type Ending, eachStored, type Failure, type Fault, type Ref, refOf, type StoredRef } from "./ref.ts";
+
+/** What the events of a run add up to. It is plain JSON, so a snapshot is its text. */
+export interface State {
+  /** The scopes that are open, by path. One that ends folds into its parent. */
+  scopes: Record<string, Scope>;
+  attempts: number;
+  /** How many scopes can make progress without a person. */
+  busy: number;
+  spent?: Spend;
+  ending?: Ending;
+  stranded?: string;
+}
+
+/** One execution of a flow: the root, a child, a branch, a handler or a pass of a loop. */
+export interface Scope {
+  id: string;
+  flow: number;
+  parent?: string;
+  /** The visit of the parent that opened it. */
+  opener?: { id: string; node: number };
+  branch?: number;
+  visit?: Visit;
+  /** These four are indexed by node. */
+  values: (Ref | null)[];
+  revisions: (number | null)[];
+  visits: (number | null)[];
+  passes?: (Pass | null)[];
+  children?: Record<string, true>;
+  childCount: number;
+  /** How much of each allowance is used. Nothing ever gives any back. */
+  returns?: Record<string, number>;
+  rework?: Rework;
+  /** A reviewer's edit that has not yet passed the guards before that review. */
+  edit?: { of: number; review: number; previous: Ref };
+  /** What the next reviewer should know about the last round. */
+  notice?: ReviewNotice;
+  limit?: Spend;
+  /** Spent, reserved, or set aside for children. */
+  committed?: Spend;
+  spent?: Spend;
+  deadline?: number;
+  stopping?: Failure;
+}
+
+export interface Pass {
+  record: PassRecord;
+  /** The key of the effect that an approval was spent on. */
+  spentOn?: string;
+}
+
+export interface Rework {
+  from: number;
+  round: number;
+  fault?: Fault;
+  previous?: Ref;
+}
+
+export interface ReviewNotice {
+  denial?: { by: string; note?: string };
+  refusedEdit?: string;
+}
+
+/** A scope's stay at one node. */
+export interface Visit {
+  id: string;
+  node: number;
+  task?: Task;
+  /** Failed and lost attempts of the present task. */
+  failures: number;
+  losses: number;
+  /** The one child that the node is waiting for. */
+  child?: string;
+  /** The child is a handler, whose output stands in for the node's. */
+  handling?: true;
+  loop?: { passes: number; last: Ref };
+  fan?: Fan;
+  review?: { digest: string; revision: number; expiresAt?: number; preview?: Ref; notice?: ReviewNotice };
+  effect?: Effect;
+}
+
+export interface Task {
+  role: Role;
+  notBefore?: number;
+  /** Set while an attempt runs. */
+  attempt?: number;
+  reserved?: Spend;
+}
+
+export interface Fan {
+  input: Ref;
+  size: number;
+  opened: number;
+  ended: number;
+  succeeded: number;
+  endings: (Ending | null)[];
+  /** The first branch that did not end `done`. */
+  firstMiss?: number;
+  deadline?: number;
+}
+
+/** An effect from its intent until it is confirmed, rejected or abandoned. */
+export interface Effect {
+  key: string;
+  digest: string;
+  passes: PassRecord[];
+  /** The target deduplicates by key, so sending again is harmless. */
+  idempotent?: true;
+  resource?: string;
+  held?: true;
+  blockedBy?: string;
+  /** The attempts that were given leave to call the target. */
+  sends: number[];
+  inFlight?: true;
+  /** Why an earlier send may have landed. It stays set until there is proof either way. */
+  doubt?: Fault;
+  lookups: number;
+  unknowns: number;
+  /** The id under which it waits for a person. */
+  waiting?: string;
+}
+
+export function emptyState(): State {
+  return { scopes: {}, attempts: 0, busy: 0 };
+}
+
+export function flowOf(plan: Plan, scope: Scope): Flow {
+  return known(plan.flows[scope.flow], "a scope's flow");
+}
+
+export function visitOf(scope: Scope): Visit {
+  return known(scope.visit, "a scope's visit");
+}
+
+export function nodeOf(plan: Plan, scope: Scope): PlanNode {
+  return known(flowOf(plan, scope).nodes[visitOf(scope).node], "a visit's node");
+}
+
+export function parentOf(state: State, scope: Scope): Scope | undefined {
+  return scope.parent === undefined ? undefined : state.scopes[scope.parent];
+}
+
+/** The scope that a visit, review or unknown effect belongs to, if it is still open. */
+export function scopeAround(state: State, id: string): Scope | undefined {
+  return id.startsWith("/") ? state.scopes[id.slice(0, id.lastIndexOf("/"))] : undefined;
+}
+
+/** Calls `found` with every stored value that a run may still read. */
+export function eachLiveValue(state: State, found: (stored: StoredRef) => void): void {
+  for (const { values, visit, rework, edit, stopping } of Object.values(state.scopes)) {
+    const faults = [rework?.fault, stopping?.fault, visit?.effect?.doubt];
+    const refs = [
+      ...values,
+      ...faults.map((fault) => fault && { fault }),
+      ...(visit?.fan?.endings ?? []).map((ending) => ending && refOf(ending)),
+      visit?.fan?.input,
+      visit?.loop?.last,
+      rework?.previous,
+      edit?.previous,
+    ];
+    for (const ref of refs) eachStored(ref, found);
+  }
+}
