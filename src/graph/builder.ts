@@ -1,0 +1,311 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { Conflict, Resolved, Settlement } from "./assertions.ts";
+import type { Awaitable, Effect, Receipt } from "./effect.ts";
+import type { Asserting, Joined } from "./joined.ts";
+import type {
+  ChildOptions,
+  DoneOptions,
+  EffectOptions,
+  Forward,
+  JoinOptions,
+  Jump,
+  LoopOptions,
+  ParallelOptions,
+  Pass,
+  Reader,
+  ReviewOptions,
+  Routes,
+  StepOptions,
+  ValidateOptions,
+  Verdict,
+  Worker,
+} from "./options.ts";
+import type { Workflow } from "./program.ts";
+import type { Schema } from "./schema.ts";
+
+/** What a builder becomes after a mistake. It has no methods, so the next call fails and shows `Why`. */
+export interface Mistake<Why extends string> {
+  readonly mistake: Why;
+}
+
+/** A forward route whose target has not come yet, with the scope that it carries there. */
+interface Ahead<To, S> {
+  to: To;
+  scope: S;
+}
+
+/** The scope at a node. At the target of a forward route, what that route skipped may be absent. */
+type At<S, J, N> = [J] extends [never]
+  ? S
+  : [Extract<J, { to: N }>] extends [never]
+    ? S
+    : (J extends Ahead<N, infer Carried> ? Carried : never) & Partial<S>;
+
+type Fresh<S, N> = string extends N
+  ? unknown
+  : string extends keyof S
+    ? unknown
+    : N extends keyof S | "done"
+      ? Mistake<"this name is taken">
+      : unknown;
+type Present<S> = { [K in keyof S]-?: object extends Pick<S, K> ? never : K }[keyof S] & string;
+type Having<S, Shape> = { [K in keyof S]-?: S[K] extends Shape ? K : never }[keyof S] & string;
+type Get<S, K> = S[K & keyof S];
+
+type OutputOf<B> =
+  B extends Workflow<never, infer Output>
+    ? Output
+    : B extends (...args: never) => infer Output
+      ? Awaited<Output>
+      : never;
+type Needs<B> = (B extends Workflow<infer Input> ? (input: Input) => void : never) extends (
+  input: infer All,
+) => void
+  ? All
+  : unknown;
+type Unaccepted<B> =
+  B extends Workflow<never, unknown, infer Flag> ? ([Flag] extends [true] ? true : never) : never;
+type Aheads<B, S> = B extends Forward<infer To> ? Ahead<To, S> : never;
+
+type Declared<O, Key extends string> = Key extends unknown
+  ? O extends { [K in Key]: infer Route }
+    ? Route
+    : never
+  : never;
+type Handlers<O> = Declared<O, "onError" | "onTimeout" | "onDeny" | "onExhausted" | "onInvalid">;
+type Results<O, Whole, Part> = O extends { join: infer Join } ? (Join extends "all" ? Whole : Part) : Whole;
+type Claimed<Join> = Join extends Joined<unknown, Asserting<infer Value>> ? Value : never;
+
+/**
+ * The builder after a node. The scope only ever grows by one intersection and is never mapped again,
+ * which keeps a workflow of a hundred nodes quick to check.
+ */
+type Then<In, Out, S, J, E, N extends string, Value, O, Known, B = never> = [
+  Exclude<keyof O, keyof Known>,
+] extends [never]
+  ? Builder<
+      In,
+      Out,
+      S & { [K in N]: Value | OutputOf<Handlers<O>> },
+      Exclude<J, { to: N }> | Aheads<B | Handlers<O>, S>,
+      E | Unaccepted<B | Handlers<O>>
+    >
+  : Mistake<`unknown option: ${Exclude<keyof O, keyof Known> & string}`>;
+
+/** Workflows beneath a node get `input`'s result, or else the workflow's own input, which must then fit. */
+type Fed<S, O, B, Next> = O extends { input: unknown }
+  ? Next
+  : [Get<S, "input">] extends [Needs<B>]
+    ? Next
+    : Mistake<"the workflow's input does not fit this node's child: give the node an input">;
+
+type Finishing<S, J, E, Output> = [Exclude<J, { to: "done" }>] extends [never]
+  ? [E] extends [never]
+    ? [options?: DoneOptions<S, Output>]
+    : [options: DoneOptions<S, Output> & Required<Pick<DoneOptions<S, Output>, "evidence">>]
+  : [
+      Mistake<`no later node is named ${Get<Exclude<J, { to: "done" }>, "to"> & string}; going back needs a max`>,
+    ];
+
+type Finished<Out, Value> = Out extends StandardSchemaV1 ? StandardSchemaV1.InferOutput<Out> : Awaited<Value>;
+type Wanted<Out> = Out extends StandardSchemaV1 ? Awaitable<StandardSchemaV1.InferInput<Out>> : unknown;
+
+/**
+ * A workflow being written. Each method adds one node and gives a new builder.
+ * `S` is the scope so far, `J` the forward routes still open, and `E` is `true` once there is an effect.
+ */
+export interface Builder<In, Out, S, J = never, E = never> {
+  /** Runs a function. It may run more than once, so it must be safe to repeat. */
+  step<N extends string, Value, O extends StepOptions<At<S, J, N>, N>>(
+    name: N & Fresh<S, N>,
+    run: Reader<At<S, J, N>, Value>,
+    options?: O,
+  ): Then<
+    In,
+    Out,
+    At<S, J, N>,
+    J,
+    E,
+    N,
+    O extends { output: infer Checked } ? Finished<Checked, Value> : Awaited<Value>,
+    O,
+    StepOptions<S, N>
+  >;
+
+  /** Runs the one branch whose label `choose` returns. Any other label is an error. */
+  route<
+    N extends string,
+    B extends Record<string, Reader<At<S, J, N>> | Workflow | Jump<At<S, J, N>, N>>,
+    Label extends string,
+    O extends ChildOptions<At<S, J, N>, N, Needs<B[keyof B]>>,
+  >(
+    name: N & Fresh<S, N>,
+    choose: Reader<At<S, J, N>, Awaitable<Label>>,
+    branches: B,
+    options?: O,
+  ): string extends keyof B
+    ? Then<In, Out, At<S, J, N>, J, E, N, OutputOf<B[keyof B]>, O, ChildOptions<S, N, never>, B[keyof B]>
+    : [Label] extends [keyof B]
+      ? Fed<
+          S,
+          O,
+          B[keyof B],
+          Then<In, Out, At<S, J, N>, J, E, N, OutputOf<B[keyof B]>, O, ChildOptions<S, N, never>, B[keyof B]>
+        >
+      : Mistake<`the router can return a label that has no branch: ${Exclude<Label, keyof B>}`>;
+
+  /** Runs another workflow, or an agent, as a nested run inside this one's envelope. */
+  child<N extends string, B extends Workflow, O extends ChildOptions<At<S, J, N>, N, Needs<B>>>(
+    name: N & Fresh<S, N>,
+    workflow: B,
+    options?: O,
+  ): Fed<S, O, B, Then<In, Out, At<S, J, N>, J, E, N, OutputOf<B>, O, ChildOptions<S, N, never>, B>>;
+
+  /** Runs named branches at once, and joins them. */
+  parallel<
+    N extends string,
+    B extends Record<string, Reader<At<S, J, N>> | Workflow>,
+    O extends ParallelOptions<At<S, J, N>, N, Needs<B[keyof B]>>,
+  >(
+    name: N & Fresh<S, N>,
+    branches: B,
+    options?: O,
+  ): Fed<
+    S,
+    O,
+    B[keyof B],
+    Then<
+      In,
+      Out,
+      At<S, J, N>,
+      J,
+      E,
+      N,
+      Joined<
+        Results<O, { [K in keyof B]: OutputOf<B[K]> }, { [K in keyof B]?: OutputOf<B[K]> }>,
+        OutputOf<B[keyof B]>
+      >,
+      O,
+      ParallelOptions<S, N, never>,
+      B[keyof B]
+    >
+  >;
+
+  /** Runs one branch for each item of a list, and joins them. */
+  map<N extends string, B extends Workflow, O extends JoinOptions<At<S, J, N>, N>>(
+    name: N & Fresh<S, N>,
+    items: Reader<At<S, J, N>, Awaitable<Iterable<Needs<B>>>>,
+    each: B,
+    options?: O,
+  ): Then<
+    In,
+    Out,
+    At<S, J, N>,
+    J,
+    E,
+    N,
+    Joined<readonly OutputOf<B>[], OutputOf<B>>,
+    O,
+    JoinOptions<S, N>,
+    B
+  >;
+  map<N extends string, Item, Value, O extends JoinOptions<At<S, J, N>, N>>(
+    name: N & Fresh<S, N>,
+    items: Reader<At<S, J, N>, Awaitable<Iterable<Item>>>,
+    each: Worker<Item, At<S, J, N>, Value>,
+    options?: O,
+  ): Then<
+    In,
+    Out,
+    At<S, J, N>,
+    J,
+    E,
+    N,
+    Joined<readonly Awaited<Value>[], Awaited<Value>>,
+    O,
+    JoinOptions<S, N>
+  >;
+
+  /** Runs `body` on the starting value, then on its own output, until `until` holds. */
+  loop<N extends string, B extends Workflow, O extends LoopOptions<At<S, J, N>, N, OutputOf<B>>>(
+    name: N & Fresh<S, N>,
+    start: Reader<At<S, J, N>, Awaitable<Needs<B>>>,
+    body: B,
+    options: O,
+  ): [OutputOf<B>] extends [Needs<B>]
+    ? Then<In, Out, At<S, J, N>, J, E, N, OutputOf<B>, O, LoopOptions<S, N, never>, B>
+    : Mistake<"a loop's body must accept its own output">;
+  loop<N extends string, Value, O extends LoopOptions<At<S, J, N>, N, Value>>(
+    name: N & Fresh<S, N>,
+    start: Reader<At<S, J, N>, Awaitable<Value>>,
+    body: Worker<Value, At<S, J, N>, Awaitable<NoInfer<Value>>>,
+    options: O,
+  ): Then<In, Out, At<S, J, N>, J, E, N, Value, O, LoopOptions<S, N, Value>>;
+
+  /** Settles the assertions of a join. `by` is asked about each conflict, and may leave it standing. */
+  resolve<
+    N extends string,
+    Of extends Having<At<S, J, N>, Joined<unknown, Asserting>>,
+    O extends Routes<At<S, J, N>, N>,
+  >(
+    name: N & Fresh<S, N>,
+    options: O & {
+      of: Of;
+      by: Worker<
+        Conflict<Claimed<Get<S, Of>>>,
+        At<S, J, N>,
+        Awaitable<Settlement<Claimed<Get<S, Of>>> | undefined>
+      >;
+    },
+  ): Then<In, Out, At<S, J, N>, J, E, N, Resolved<Claimed<Get<S, Of>>>, O, Routes<S, N> & { of: 0; by: 0 }>;
+
+  /** A guard: checks an earlier node's value with a function or a schema. */
+  validate<N extends string, Of extends Present<At<S, J, N>>, O extends ValidateOptions<At<S, J, N>, N>>(
+    name: N & Fresh<S, N>,
+    options: O & { of: Of; check: Worker<Get<S, Of>, At<S, J, N>, Awaitable<Verdict>> | Schema },
+  ): Then<In, Out, At<S, J, N>, J, E, N, Pass<Of>, O, ValidateOptions<S, N> & { of: 0; check: 0 }>;
+
+  /** A guard: waits for a person to approve an earlier node's value, by its digest. */
+  review<
+    N extends string,
+    Of extends Present<At<S, J, N>>,
+    O extends ReviewOptions<At<S, J, N>, N, Get<S, Of>>,
+  >(
+    name: N & Fresh<S, N>,
+    options: O & { of: Of },
+  ): Then<In, Out, At<S, J, N>, J, E, N, Pass<Of>, O, ReviewOptions<S, N, never> & { of: 0 }>;
+
+  /** Sends an earlier node's value to the world, at most once unless the target deduplicates. */
+  effect<
+    N extends string,
+    Of extends Present<At<S, J, N>>,
+    Value,
+    O extends EffectOptions<At<S, J, N>, N, Having<At<S, J, N>, Pass<Of>>>,
+  >(
+    name: N & Fresh<S, N>,
+    action: Effect<Get<S, Of>, Value> | Effect<Get<S, Of>, Value>["send"],
+    options: O & { of: Of },
+  ): Then<In, Out, At<S, J, N>, J, true, N, Receipt<Value>, O, EffectOptions<S, N, never> & { of: 0 }>;
+
+  /** Forgets the types of the nodes so far, so that a graph can be built in a loop. The plan checks still hold. */
+  open(): OpenBuilder<In, Get<S, "input">, Out>;
+
+  /** Gives the output, and checks the whole plan. After an effect it needs `evidence`. */
+  done<Value extends Wanted<Out>>(
+    output: Reader<At<S, J, "done">, Value>,
+    options: DoneOptions<S, never> & { evidence: "caller" } & ([Exclude<J, { to: "done" }>] extends [never]
+        ? unknown
+        : never),
+  ): Workflow<In, Finished<Out, Value>, [E] extends [never] ? false : true>;
+  done<Value extends Wanted<Out>>(
+    output: Reader<At<S, J, "done">, Value>,
+    ...options: Finishing<At<S, J, "done">, J, E, Finished<Out, Value>>
+  ): Workflow<In, Finished<Out, Value>, false>;
+}
+
+/** A builder whose nodes are known only when it runs. */
+export type OpenBuilder<In, Input = In, Out = undefined> = Builder<
+  In,
+  Out,
+  { input: Input } & Record<string, unknown>
+>;

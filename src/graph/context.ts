@@ -1,0 +1,58 @@
+import type { Usage } from "../ports/host.ts";
+import type { Model } from "../ports/model.ts";
+import type { Artifact, ByteRange, Content } from "../values/artifact.ts";
+import type { Issue } from "./schema.ts";
+
+/** The live objects given to `createRuntime`. Add your own with `declare module "keelson"`. */
+export interface Services {
+  [name: string]: unknown;
+}
+
+export interface Amounts {
+  tokens?: number;
+  usd?: number;
+  calls?: number;
+}
+
+export interface Reservation {
+  /** Reports what was really used. An amount left out, or never settled, is charged as reserved. */
+  settle(used: Amounts): void;
+}
+
+/** Why the run has come back to an earlier node. */
+export interface Rework {
+  /** The node that sent it back. */
+  from: string;
+  /** 1 for the first return. */
+  round: number;
+  issues: readonly Issue[];
+  /** The value that a validation or review turned down. */
+  previous?: unknown;
+}
+
+/** What every piece of user code is given beside its values. None of it is journaled. */
+export interface Context {
+  /** The id of the run, or nested run, that this node belongs to. */
+  readonly run: string;
+  /** The same on every attempt at this visit to this node, and different everywhere else. */
+  readonly key: string;
+  /** 1 for the first attempt. */
+  readonly attempt: number;
+  /** Fires on timeout, on cancellation, and when another worker takes the run over. */
+  readonly signal: AbortSignal;
+  /** Set from the node that rework returns to up to the node that asked for it, and in their children. */
+  readonly rework: Rework | undefined;
+  readonly services: Services;
+  /** The runtime's default model, if it has one. */
+  readonly model: Model | undefined;
+  secret(name: string): string;
+  /** Sets an amount aside, on disk, before it is used. If it does not fit, the node ends `exhausted`. */
+  reserve(amounts: Amounts): Promise<Reservation>;
+  /** What the envelope has left; Infinity where it sets no limit. */
+  remaining(): Usage;
+  /** Stores content of any size, and gives a handle that a node can return. */
+  store(content: Content, mediaType?: string): Promise<Artifact>;
+  read(artifact: Artifact, range?: ByteRange): Promise<Buffer>;
+  /** Ends this branch, which its join reports as skipped. */
+  skip(reason: string): never;
+}

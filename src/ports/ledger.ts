@@ -1,0 +1,17 @@
+/** The effect that holds a resource. */
+export interface Holder {
+  key: string;
+  run: string;
+  /** Its outcome is unknown, so only a person can free the resource. */
+  unknown?: boolean;
+}
+
+/** State that runs share. */
+export interface Ledger {
+  /**
+   * Takes a resource for an effect if it is free, and returns its holder. Asking again is harmless.
+   * It returns nothing if the run's head is no longer `head`, so a withdrawn effect cannot take one.
+   * A change that lists the key as settled frees the resource, and makes the runs that asked for it due.
+   */
+  acquire(resource: string, claimant: Holder, head: string): Promise<Holder | undefined>;
+}

@@ -1,0 +1,124 @@
+import type { Status } from "../core/ref.ts";
+import type { Blob } from "../values/vault.ts";
+
+/** The events of one commit to one run. Its hash covers the hash of the entry before. */
+export interface Entry {
+  seq: number;
+  at: number;
+  /** A JSON array. */
+  events: string;
+  hash: string;
+}
+
+/** What is fixed when a run is created. */
+export interface RunIdentity {
+  id: string;
+  workflow: string;
+  key?: string;
+  inputDigest?: string;
+  /** The blob that holds the plan. */
+  plan: string;
+  shape: string;
+  /** Text that the starter wants back later, such as where the workflow's file is. */
+  origin?: string;
+  createdAt: number;
+}
+
+export interface RunRecord extends RunIdentity {
+  status: Status;
+  seq: number;
+  head: string;
+  updatedAt: number;
+  owner?: string;
+  /** When the owner's lease ends or, with no owner, when the run next needs a worker. */
+  dueAt?: number;
+}
+
+export interface Snapshot {
+  seq: number;
+  /** The hash of the entry at `seq`. */
+  head: string;
+  state: string;
+  checksum: string;
+}
+
+/** One change to one run. */
+export interface Change {
+  run: string;
+  /** The hash that the run's last entry must have. */
+  after: string;
+  entry?: Entry;
+  status: Status;
+  /** Gives up the lease. The run needs a worker again at `dueAt`, if ever. */
+  release?: { dueAt?: number };
+  /** Replaces the last snapshot. */
+  snapshot?: Snapshot;
+  /** News for the ledger, written in the same transaction. A settled effect gives up its resource. */
+  effects: { key: string; now: "unknown" | "known" | "settled" }[];
+  create?: RunIdentity;
+}
+
+export interface Lease {
+  worker: string;
+  leaseMs: number;
+}
+
+export interface Batch extends Lease {
+  blobs: Blob[];
+  changes: Change[];
+  /**
+   * Reach the disk before resolving, and renew the leases of the runs changed.
+   * Without it a commit survives a kill, but maybe not a power cut.
+   */
+  sync: boolean;
+}
+
+export interface Claim extends Lease {
+  shapes: string[];
+  limit: number;
+  /** Workers known to be dead, whose leases count as ended. */
+  dead: string[];
+  /** Only this run. With `early`, even if it has no work due, as long as no one else holds it. */
+  run?: { id: string; early: boolean };
+}
+
+export interface RunFilter {
+  status?: Status;
+  workflow?: string;
+  key?: string;
+  owner?: string;
+  limit?: number;
+}
+
+/** Keeps journals, leases and blobs. It knows nothing of what events mean. */
+export interface Store {
+  /**
+   * Writes a batch in one transaction, and says for each change whether it was taken. One is refused,
+   * alone, if the head has moved, the worker is not the owner, or a new run's key is in use.
+   */
+  commit(batch: Batch): Promise<boolean[]>;
+  /**
+   * Changes a run that the caller need not own, and syncs. `change` is given the entries after `seq`
+   * while the run is locked, so that a busy owner cannot starve it. A lease that is held stays held,
+   * unless the run ends.
+   */
+  amend(
+    run: string,
+    seq: number,
+    blobs: Blob[],
+    change: (newer: Entry[]) => Change | undefined,
+  ): Promise<void>;
+  claim(claim: Claim): Promise<RunRecord[]>;
+  renew(lease: Lease, runs: string[]): Promise<void>;
+  /** The workers that hold a lease. */
+  owners(): Promise<string[]>;
+  run(id: string): Promise<RunRecord | undefined>;
+  /** Newest first. */
+  list(filter: RunFilter): Promise<RunRecord[]>;
+  entries(run: string, afterSeq: number, limit: number): Promise<Entry[]>;
+  snapshot(run: string): Promise<Snapshot | undefined>;
+  blob(hash: string): Promise<Uint8Array | undefined>;
+  /** Calls back when another process may have changed something. Only a hint: callers also poll. */
+  watch(changed: () => void): void;
+  close(): Promise<void>;
+}
