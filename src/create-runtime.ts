@@ -1,0 +1,49 @@
+import { resolve } from "node:path";
+import { resolveModel } from "./agent/model-spec.ts";
+import { Settings } from "./graph/settings.ts";
+import { Catalog } from "./runtime/catalog.ts";
+import type { Runtime, RuntimeOptions } from "./runtime/options.ts";
+import { SqlHost } from "./runtime/sql-host.ts";
+import { IN_MEMORY } from "./stores/sqlite/open.ts";
+import { SqliteStore } from "./stores/sqlite/store.ts";
+import { Secrets } from "./values/secrets.ts";
+
+export const DEFAULT_DATABASE = ".keelson/keelson.db";
+
+/** Opens a database, and carries on the unfinished runs of the workflows given. */
+export async function createRuntime(options: RuntimeOptions = {}): Promise<Runtime> {
+  const settings = new Settings("createRuntime", "invalid_option");
+  settings.only(options, [
+    "db",
+    "workflows",
+    "model",
+    "secrets",
+    "services",
+    "lease",
+    "sync",
+    "adopt",
+    "onEvent",
+    "onError",
+  ]);
+  const { db = DEFAULT_DATABASE, workflows = [], sync = "visible" } = options;
+  if (typeof db !== "string" || db === "") settings.refuse("db must be the path of a SQLite file.");
+  if (/^[a-z][a-z0-9+]+:\/\//i.test(db))
+    settings.refuse("db must be the path of a SQLite file. This version takes no database URLs.");
+  if (sync !== "visible" && sync !== "all") settings.refuse('sync must be "visible" or "all".');
+  if (!Array.isArray(workflows)) settings.refuse("workflows must be a list.");
+  const leaseMs = settings.count(
+    settings.duration(options.lease ?? "15s", "lease"),
+    "lease, in milliseconds,",
+    100,
+  );
+
+  const catalog = new Catalog();
+  for (const workflow of workflows) catalog.add(workflow);
+  const resolved =
+    typeof options.model === "string"
+      ? await resolveModel(options.model)
+      : { model: options.model, secrets: {} };
+  const secrets = new Secrets({ ...resolved.secrets, ...options.secrets });
+  const store = await SqliteStore.open(db === IN_MEMORY ? db : resolve(db));
+  return SqlHost.open(store, { ...options, catalog, secrets, leaseMs, model: resolved.model });
+}

@@ -1,0 +1,92 @@
+import { sum } from "../core/envelope.ts";
+import { KeelsonError } from "../core/error.ts";
+import type { Spend } from "../core/plan.ts";
+import type { Amounts, Reservation } from "../graph/context.ts";
+import type { Usage } from "../ports/host.ts";
+import type { HostLine } from "./assignment.ts";
+
+function spendOf(amounts: Amounts): Spend {
+  const spend: Spend = {};
+  for (const [name, amount] of Object.entries(amounts)) {
+    if (amount === undefined) continue;
+    if (
+      (name !== "tokens" && name !== "usd" && name !== "calls") ||
+      !(Number.isFinite(amount) && amount >= 0)
+    ) {
+      throw new KeelsonError(
+        "invalid_option",
+        `Amounts are tokens, usd or calls, each zero or more; not ${name}: ${amount}.`,
+      );
+    }
+    // Rounding first keeps 0.07 dollars from becoming 70,001 millionths.
+    if (name === "usd") spend.microUsd = Math.ceil(Math.round(amount * 1e9) / 1e3);
+    else spend[name] = Math.ceil(amount);
+  }
+  return spend;
+}
+
+export function usageOf({ tokens = 0, microUsd = 0, calls = 0, bytes = 0 }: Spend = {}): Usage {
+  return { tokens, usd: microUsd / 1e6, calls, bytes };
+}
+
+/** Keeps count of what one attempt reserves and uses. */
+export class Meter {
+  readonly #host: HostLine;
+  readonly #charges: Spend[] = [];
+
+  constructor(host: HostLine) {
+    this.#host = host;
+  }
+
+  get spent(): Spend | undefined {
+    return this.#charges.reduce<Spend | undefined>(sum, undefined);
+  }
+
+  remaining(): Usage {
+    const left = this.#host.available.bind(this.#host);
+    return usageOf({
+      tokens: left("tokens"),
+      microUsd: left("microUsd"),
+      calls: left("calls"),
+      bytes: left("bytes"),
+    });
+  }
+
+  async reserve(amounts: Amounts): Promise<Reservation> {
+    const charge = await this.#take(spendOf(amounts));
+    return { settle: (used) => void Object.assign(charge, spendOf(used)) };
+  }
+
+  /** Reserves room for as many of these bytes as fit, and says how many that is. */
+  async room(bytes: number): Promise<number> {
+    for (;;) {
+      const left = this.#host.available("bytes");
+      const wanted = Math.min(bytes, left);
+      if (left === Infinity || wanted === 0) return wanted;
+      try {
+        await this.#take({ bytes: wanted });
+        return wanted;
+      } catch (error) {
+        // A sibling took some of the room first.
+        if (!(error instanceof KeelsonError && error.code === "budget_exhausted")) throw error;
+      }
+    }
+  }
+
+  /** Reserves room for all of these bytes, or fails. */
+  async wholeRoom(bytes: number): Promise<void> {
+    if (this.#host.available("bytes") !== Infinity) await this.#take({ bytes });
+  }
+
+  async #take(amount: Spend): Promise<Spend> {
+    const refusal = await this.#host.reserve(amount);
+    if (refusal)
+      throw new KeelsonError(
+        refusal.code === "budget_exhausted" ? refusal.code : "cancelled",
+        refusal.message,
+      );
+    const charge = { ...amount };
+    this.#charges.push(charge);
+    return charge;
+  }
+}

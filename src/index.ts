@@ -1,0 +1,46 @@
+export { type AgentOptions, type AgentResult, agent, type ToolSource } from "./agent/agent.ts";
+export type { Message, ReplyPart, ToolResult } from "./agent/message.ts";
+export { type EffectTool, type ReadTool, type Tool, tool } from "./agent/tool.ts";
+export type { Problem } from "./core/check.ts";
+export { type ErrorCode, KeelsonError } from "./core/error.ts";
+export type { Event, Resolution } from "./core/events.ts";
+export type { Plan } from "./core/plan.ts";
+export type { Status } from "./core/ref.ts";
+export { createRuntime } from "./create-runtime.ts";
+export type { Claim, Conflict, Fact, Resolved, Settlement } from "./graph/assertions.ts";
+export type { Builder, Mistake, OpenBuilder } from "./graph/builder.ts";
+export type { Amounts, Context, Reservation, Rework, Services } from "./graph/context.ts";
+export {
+  type AuthorizeRequest,
+  type Effect,
+  effect,
+  type Lookup,
+  type Receipt,
+  Rejected,
+} from "./graph/effect.ts";
+export type { Assertion, FinishedBranch, Joined, MissingBranch, Source } from "./graph/joined.ts";
+export { goto, type Pass, quorum, type Verdict } from "./graph/options.ts";
+export { isWorkflow, type Workflow } from "./graph/program.ts";
+export type { Issue, Schema } from "./graph/schema.ts";
+export type { Budget, Duration, Retry } from "./graph/settings.ts";
+export { workflow } from "./graph/workflow.ts";
+export type {
+  Answered,
+  Host,
+  RunError,
+  RunResult,
+  RunSummary,
+  TraceEvent,
+  Usage,
+  Waiting,
+  WaitingEffect,
+  WaitingResource,
+  WaitingReview,
+  WaitingVersion,
+} from "./ports/host.ts";
+export type { Model } from "./ports/model.ts";
+export type { StoredAnswer } from "./runtime/answers.ts";
+export type { RunOptions, Runtime, RuntimeOptions } from "./runtime/options.ts";
+export type { Artifact } from "./values/artifact.ts";
+export { digestOf } from "./values/digest.ts";
+export { List } from "./values/list.ts";

@@ -1,0 +1,142 @@
+import { KeelsonError } from "../core/error.ts";
+import { revisable } from "../core/guards.ts";
+import type { Answer } from "../core/inputs.ts";
+import { positionOf } from "../core/plan.ts";
+import { flowOf } from "../core/state.ts";
+import { parse } from "../graph/schema.ts";
+import type { Answered, Signed, TraceEvent } from "../ports/host.ts";
+import { digestOf } from "../values/digest.ts";
+import type { Blob } from "../values/vault.ts";
+import type { Catalog } from "./catalog.ts";
+import { systemUser } from "./identity.ts";
+import { type Runs, splitId } from "./runs.ts";
+
+const MAX_NOTE_LENGTH = 10_000;
+
+/** An answer as it stands in the journal. */
+export interface StoredAnswer {
+  answer: string;
+  by: string;
+  at: number;
+  digest?: string;
+  note?: string;
+}
+
+type Unsigned<A = Answer> = A extends Answer ? Omit<A, "id" | "by" | "note"> : never;
+
+/** Takes people's answers. The first to be committed stands; any other is told what that was. */
+export class Answers {
+  readonly #runs: Runs;
+  readonly #catalog: Catalog;
+
+  constructor(runs: Runs, catalog: Catalog) {
+    this.#runs = runs;
+    this.#catalog = catalog;
+  }
+
+  async give(
+    id: string,
+    what: Unsigned,
+    { by = systemUser(), note }: Signed,
+    blobs?: Blob[],
+  ): Promise<Answered> {
+    if (typeof by !== "string" || by === "" || (note !== undefined && typeof note !== "string")) {
+      throw new KeelsonError("invalid_option", "An answer's by and note must be text.");
+    }
+    if (by.length + (note?.length ?? 0) > MAX_NOTE_LENGTH) {
+      throw new KeelsonError("invalid_option", `A note may have at most ${MAX_NOTE_LENGTH} characters.`);
+    }
+    const { run, path } = splitId(id);
+    const { redact } = this.#runs.vault.secrets;
+    const answer: Answer = { ...what, id: path, by: redact(by), note: note && redact(note) };
+    const { refusal, changed } = await this.#runs.amend(run, [answer], blobs);
+    if (!refusal) return { run, recorded: changed };
+    if (refusal.code === "digest_mismatch") {
+      throw new KeelsonError(
+        refusal.code,
+        `That is not the digest that ${id} is waiting on, so nothing was recorded. ${refusal.message}`,
+      );
+    }
+    if (refusal.code === "not_editable")
+      throw new KeelsonError(refusal.code, `${id} cannot be revised: ${refusal.message}`);
+    await this.#explain(id, answer);
+    return { run, recorded: false };
+  }
+
+  /** An edit is checked by the review's own schema, so this alone among answers needs the workflow's code. */
+  async revise(
+    id: string,
+    { value, digest, ...signed }: Signed & { value: unknown; digest?: string },
+  ): Promise<Answered> {
+    const { run, path } = splitId(id);
+    const record = await this.#runs.record(run);
+    const { plan, state } = await this.#runs.load(record);
+    const review = revisable(plan, state, path);
+    let edited = value;
+    if (review?.node.editable) {
+      const code = this.#catalog.withShape(record.shape)?.code;
+      if (!code) {
+        const message = `An edit must be checked by the workflow "${record.workflow}", and the version that ${run} uses is not loaded.`;
+        throw new KeelsonError("workflow_missing", message);
+      }
+      const { schema } =
+        code[review.scope.flow]?.[positionOf(flowOf(plan, review.scope), review.node.name)] ?? {};
+      edited = await parse(schema, value, "invalid_input", "The review is still open: the edit");
+    }
+    const { ref, blobs } = this.#runs.vault.pack(edited, "edit");
+    const edit = { type: "revise", value: ref, newDigest: digestOf(edited), digest } as const;
+    if (review) return this.give(id, edit, signed, blobs);
+    // It must not be committed even if the review opens this instant, since no schema has seen it.
+    await this.#explain(id, { ...edit, id: path, by: "" });
+    return { run, recorded: false };
+  }
+
+  /** Returns if the journal holds this very answer. Otherwise it throws, saying what the journal does hold. */
+  async #explain(id: string, answer: Answer): Promise<void> {
+    let stored: StoredAnswer | undefined;
+    let closed: string | undefined;
+    for await (const event of this.#runs.events(await this.#runs.record(splitId(id).run))) {
+      if (answer.type === "cancel") {
+        if (event.type !== "scope.ended" || event.scope !== answer.id) continue;
+        if (event.ending.status === "cancelled") return;
+        closed = `has already ended as ${event.ending.status}`;
+      } else if (event.type === "review.closed" && event.review === answer.id) {
+        closed = event.reason === "expired" ? "has expired" : "was withdrawn";
+      } else if (event.type === "effect.unknown" && event.id === answer.id && answer.type === "resolve") {
+        closed = "is no longer unknown: a receipt or a look-up settled it";
+      } else {
+        stored = storedAnswer(event, answer.id) ?? stored;
+      }
+    }
+    if (stored && isSame(stored, answer)) return;
+    if (stored) {
+      const when = new Date(stored.at).toISOString();
+      const message = `${id} was already answered: "${stored.answer}" by ${stored.by} at ${when}. That answer stands.`;
+      throw new KeelsonError("already_answered", message, { details: { answer: stored } });
+    }
+    if (closed) throw new KeelsonError("not_open", `${id} ${closed}.`);
+    const kind = answer.type === "cancel" ? "run" : answer.type === "resolve" ? "unknown effect" : "review";
+    throw new KeelsonError("not_found", `There is no ${kind} with the id ${JSON.stringify(id)}.`);
+  }
+}
+
+function storedAnswer(event: TraceEvent, id: string): StoredAnswer | undefined {
+  if ((event.type === "review.answered" || event.type === "review.edited") && event.review === id) {
+    const { by, at, digest, note } = event;
+    return { answer: event.type === "review.edited" ? "revise" : event.answer, by, at, digest, note };
+  }
+  if (event.type !== "effect.resolved" || event.id !== id) return undefined;
+  return { answer: event.resolution, by: event.by, at: event.at, note: event.note };
+}
+
+function isSame(stored: StoredAnswer, answer: Answer): boolean {
+  if (answer.type === "cancel") return false;
+  if (answer.type === "resolve") return stored.answer === answer.resolution;
+  const digest =
+    answer.type === "revise"
+      ? answer.newDigest
+      : answer.type === "deny"
+        ? (answer.digest ?? stored.digest)
+        : answer.digest;
+  return stored.answer === answer.type && digest === stored.digest;
+}

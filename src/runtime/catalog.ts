@@ -1,0 +1,65 @@
+import { unacceptedEffect } from "../core/check.ts";
+import { KeelsonError } from "../core/error.ts";
+import { known } from "../core/plan.ts";
+import { shapeOf } from "../core/shape.ts";
+import { definitionOf, isWorkflow, type Program, type Workflow } from "../graph/program.ts";
+import { sha256 } from "../values/digest.ts";
+import { type Blob, blobOf } from "../values/vault.ts";
+
+/** A workflow that this worker can run. */
+export interface Served extends Program {
+  name: string;
+  shape: string;
+  planBlob: Blob;
+  planStored?: boolean;
+}
+
+/** The workflows that a worker has, by shape: any code of the same shape can carry a run on. */
+export class Catalog {
+  readonly #served = new WeakMap<Workflow, Served>();
+  readonly #byShape = new Map<string, Served>();
+  readonly #byName = new Map<string, Served>();
+
+  add(workflow: Workflow): Served {
+    if (!isWorkflow(workflow)) {
+      throw new KeelsonError(
+        "invalid_workflow",
+        "That is not a workflow. A workflow ends with .done(output).",
+      );
+    }
+    const served = this.#served.get(workflow) ?? serve(workflow);
+    this.#served.set(workflow, served);
+    this.#byShape.set(served.shape, served);
+    this.#byName.set(served.name, served);
+    return served;
+  }
+
+  get shapes(): string[] {
+    return [...this.#byShape.keys()];
+  }
+
+  withShape(shape: string): Served | undefined {
+    return this.#byShape.get(shape);
+  }
+
+  named(name: string): Served | undefined {
+    return this.#byName.get(name);
+  }
+}
+
+function serve(workflow: Workflow): Served {
+  const { plan, code } = definitionOf(workflow);
+  const root = known(plan.flows[0], "a root flow");
+  const done = root.nodes.at(-1);
+  if (done?.kind === "done" && done.evidence === "caller" && unacceptedEffect(plan, root)) {
+    const message = `"${root.name}" changes the world and leaves the acceptance check to its caller, so it cannot run alone. Give it evidence.`;
+    throw new KeelsonError("invalid_workflow", message);
+  }
+  return {
+    name: root.name,
+    plan,
+    code,
+    shape: sha256(shapeOf(plan)).slice(0, 32),
+    planBlob: blobOf(JSON.stringify(plan)),
+  };
+}

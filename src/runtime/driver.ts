@@ -1,0 +1,210 @@
+import { type Event, needsSync } from "../core/events.ts";
+import { type Input, type Refusal, STALE } from "../core/inputs.ts";
+import { commandOf, nextWork, overdue } from "../core/pending.ts";
+import type { StoredRef } from "../core/ref.ts";
+import { eachLiveValue } from "../core/state.ts";
+import type { NodeCode } from "../graph/program.ts";
+import type { Batch, Change } from "../ports/store.ts";
+import type { Blob } from "../values/vault.ts";
+import type { Committer, Writer } from "./committer.ts";
+import { Duties, type Means, type Principal, type Submission } from "./duties.ts";
+import type { Replica } from "./replica.ts";
+import type { Runs } from "./runs.ts";
+
+/** A run whose next timer is further off than this is put down, and holds no memory meanwhile. */
+const MAX_IDLE_MS = 5000;
+
+export interface Station extends Means {
+  worker: string;
+  runs: Runs;
+  committer: Committer;
+  /** Records a result for a run that this worker no longer drives. */
+  deliver(run: string, late: Input, blobs: Blob[]): void;
+}
+
+/** `taken` means that another worker has the run or, for a new one, that its key is in use. */
+export type Parting =
+  { reason: "released"; replica: Replica } | { reason: "taken" } | { reason: "failed"; error: unknown };
+
+interface Flight {
+  at: number;
+  submissions: Submission[];
+  refusals: (Refusal | undefined)[];
+  events: Event[];
+  touched: Set<string>;
+  started: Set<number>;
+  change?: Change;
+}
+
+/**
+ * Drives one run while this worker holds its lease. Inputs wait in the inbox and are decided just before
+ * a commit, so a conflict is met by putting them back, reloading and deciding them again.
+ */
+export class Driver implements Writer, Principal {
+  replica: Replica;
+  committedHead: string;
+  readonly parted: Promise<Parting>;
+  readonly #station: Station;
+  readonly #duties: Duties;
+  #part!: (parting: Parting) => void;
+  #parting?: Parting;
+  #inbox: Submission[] = [];
+  #flight?: Flight;
+  #touched = new Set<string>();
+  /** The scopes whose attempts the state shows as running. */
+  readonly #running = new Set<string>();
+  #loading = false;
+  #leaving?: "when idle" | "now";
+
+  constructor(station: Station, replica: Replica, code: NodeCode[][]) {
+    this.#station = station;
+    this.replica = replica;
+    this.committedHead = replica.position.head;
+    this.#duties = new Duties(this, code, station);
+    this.parted = new Promise((resolve) => {
+      this.#part = resolve;
+    });
+  }
+
+  get failed(): boolean {
+    return this.#parting?.reason === "failed";
+  }
+
+  submit(submission: Submission): void {
+    if (this.#parting) {
+      this.#turnAway(submission, this.#parting);
+      return;
+    }
+    this.#inbox.push(submission);
+    this.#station.committer.wake(this);
+  }
+
+  /** Reads the run from the database, as after a claim, a conflict or someone else's commit. */
+  reload(): void {
+    if (this.#loading || this.#flight || this.#parting) return;
+    this.#loading = true;
+    this.#load().catch((error: unknown) => this.fail(error));
+  }
+
+  /** Starts nothing more, and gives the run up once its attempts have ended, or at once. */
+  leave(when: "when idle" | "now"): void {
+    this.#leaving = when;
+    this.#station.committer.wake(this);
+  }
+
+  fail(error: unknown): void {
+    this.#end({ reason: "failed", error });
+  }
+
+  prepare(batch: Batch): void {
+    if (this.#loading || this.#parting) return;
+    const { replica } = this;
+    const at = Date.now();
+    const flight: Flight = {
+      at,
+      submissions: this.#inbox,
+      refusals: [],
+      events: [],
+      touched: this.#touched,
+      started: new Set(),
+    };
+    this.#flight = flight;
+    this.#inbox = [];
+    this.#touched = new Set();
+
+    for (const { input, late, blobs = [], sync } of flight.submissions) {
+      let refusal = input && replica.decide(input, at);
+      if (late && (refusal || !input)) refusal = replica.decide(late, at);
+      flight.refusals.push(refusal);
+      // A timer that fired early must be set again.
+      if (input?.type === "tick") flight.touched.add(input.scope);
+      if (!refusal) for (const blob of blobs) batch.blobs.push(blob);
+      batch.sync ||= sync === true;
+    }
+    for (const event of replica.events) {
+      flight.touched.add(event.scope);
+      batch.sync ||= needsSync(event);
+    }
+    for (const id of flight.touched) this.#startIfReady(id, flight);
+
+    const release = this.#isIdle(at);
+    flight.events = replica.events;
+    if (flight.events.length === 0 && !release) return;
+    flight.change = replica.seal(at, release);
+    batch.changes.push(flight.change);
+  }
+
+  committed(taken: boolean): void {
+    const flight = this.#flight;
+    if (!flight || this.#parting) return;
+    this.#flight = undefined;
+    if (!taken) {
+      this.#inbox = [...flight.submissions, ...this.#inbox];
+      if (flight.change?.create) this.#end({ reason: "taken" });
+      else this.reload();
+      return;
+    }
+    this.committedHead = this.replica.position.head;
+    for (const [index, { settled }] of flight.submissions.entries()) settled?.(flight.refusals[index]);
+    this.#station.runs.announce(this.replica, flight.at, flight.events);
+    if (flight.change?.release) this.#end({ reason: "released", replica: this.replica });
+    else for (const id of flight.touched) this.#duties.reconcile(id, flight.started);
+    if (flight.change?.effects.length) this.#station.resources.nudge();
+  }
+
+  /** A result commits together with the start of the attempt that follows from it. */
+  #startIfReady(id: string, flight: Flight): void {
+    const scope = this.replica.state.scopes[id];
+    if (scope && !this.#leaving && commandOf(scope)?.type === "start") {
+      this.replica.decide({ type: "start", scope: id }, flight.at);
+      flight.started.add(this.replica.state.attempts);
+    }
+    if (scope && commandOf(scope)?.type === "watch") this.#running.add(id);
+    else this.#running.delete(id);
+  }
+
+  #isIdle(now: number): boolean {
+    const { state } = this.replica;
+    if (this.#leaving === "now" || state.busy === 0) return true;
+    return this.#running.size === 0 && (this.#leaving !== undefined || nextWork(state) > now + MAX_IDLE_MS);
+  }
+
+  async #load(): Promise<void> {
+    const { runs, worker, committer } = this.#station;
+    const record = await runs.record(this.replica.identity.id);
+    if (record.owner !== worker) {
+      this.#end({ reason: "taken" });
+      return;
+    }
+    const replica = await runs.load(record);
+    const values: StoredRef[] = [];
+    eachLiveValue(replica.state, (ref) => values.push(ref));
+    await runs.vault.load(values);
+
+    this.replica = replica;
+    this.committedHead = replica.position.head;
+    this.#running.clear();
+    this.#touched = new Set([...this.#duties.scopes(), ...Object.keys(replica.state.scopes)]);
+    this.#inbox = [...overdue(replica.state, Date.now()).map((input) => ({ input })), ...this.#inbox];
+    this.#loading = false;
+    committer.wake(this);
+  }
+
+  #end(parting: Parting): void {
+    if (this.#parting) return;
+    this.#parting = parting;
+    const unsaved = [...(this.#flight?.submissions ?? []), ...this.#inbox];
+    this.#inbox = [];
+    this.#flight = undefined;
+    this.#duties.dropAll();
+    for (const submission of unsaved) this.#turnAway(submission, parting);
+    this.#part(parting);
+  }
+
+  /** A worker that lost the run may add nothing to it but proof of what it sent. */
+  #turnAway({ late, receipt, blobs = [], settled }: Submission, { reason }: Parting): void {
+    if (late && (receipt || reason === "released"))
+      this.#station.deliver(this.replica.identity.id, late, blobs);
+    settled?.(STALE);
+  }
+}

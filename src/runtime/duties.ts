@@ -1,0 +1,178 @@
+import { available } from "../core/envelope.ts";
+import { KeelsonError } from "../core/error.ts";
+import type { TaskResult } from "../core/events.ts";
+import type { Input, Refusal } from "../core/inputs.ts";
+import { commandOf, wakeTimeOf } from "../core/pending.ts";
+import { known } from "../core/plan.ts";
+import { type Scope, visitOf } from "../core/state.ts";
+import type { Environment, HostLine } from "../executor/assignment.ts";
+import { execute, MAX_TIMER_MS } from "../executor/execute.ts";
+import type { NodeCode } from "../graph/program.ts";
+import type { Blob } from "../values/vault.ts";
+import type { Replica } from "./replica.ts";
+import type { Resources } from "./resources.ts";
+
+/** Something for a run's next commit. */
+export interface Submission {
+  input?: Input;
+  blobs?: Blob[];
+  /** What to record instead, if `input` comes too late to count. */
+  late?: Input;
+  /** `late` is the receipt of an effect, which is kept even by a worker that has lost the run. */
+  receipt?: boolean;
+  sync?: boolean;
+  /** Called once it is committed or refused. */
+  settled?: (refusal?: Refusal) => void;
+}
+
+/** The run that duties are done for. */
+export interface Principal {
+  readonly replica: Replica;
+  readonly committedHead: string;
+  submit(submission: Submission): void;
+  fail(error: unknown): void;
+}
+
+export interface Means {
+  environment: Environment;
+  resources: Resources;
+  leaseMs: number;
+}
+
+/** Something under way for one scope. `id` says what for, so that a change in the state can be seen. */
+interface Duty {
+  id: number | string;
+  drop(): void;
+}
+
+/** Keeps what a worker is doing for a run (attempts, timers, resource requests) in step with its state. */
+export class Duties {
+  readonly #run: Principal;
+  readonly #code: NodeCode[][];
+  readonly #means: Means;
+  readonly #commands = new Map<string, Duty>();
+  readonly #timers = new Map<string, Duty>();
+
+  constructor(run: Principal, code: NodeCode[][], means: Means) {
+    this.#run = run;
+    this.#code = code;
+    this.#means = means;
+  }
+
+  /** `started` holds the attempts that this worker has just committed the start of. */
+  reconcile(id: string, started: ReadonlySet<number>): void {
+    const scope = this.#run.replica.state.scopes[id];
+    const command = scope && commandOf(scope);
+    const wanted =
+      command?.type === "watch" ? command.attempt : command?.type === "acquire" ? command.key : undefined;
+    if (dropUnless(this.#commands, id, wanted) && scope) {
+      if (command?.type === "acquire") {
+        this.#commands.set(id, this.#acquire(id, command.resource, command.key));
+      } else if (command?.type === "watch") {
+        if (started.has(command.attempt)) this.#commands.set(id, this.#launch(scope, command.attempt));
+        else this.#run.submit({ input: { type: "lose", scope: id, attempt: command.attempt } });
+      }
+    }
+    const time = scope ? wakeTimeOf(scope) : Infinity;
+    if (dropUnless(this.#timers, id, time) && time !== Infinity) this.#timers.set(id, this.#wait(id, time));
+  }
+
+  /** The scopes that something is under way for. */
+  scopes(): string[] {
+    return [...this.#commands.keys(), ...this.#timers.keys()];
+  }
+
+  dropAll(): void {
+    for (const duties of [this.#commands, this.#timers]) {
+      for (const duty of duties.values()) duty.drop();
+      duties.clear();
+    }
+  }
+
+  #wait(scope: string, time: number): Duty {
+    const fire = (): void => {
+      this.#timers.delete(scope);
+      this.#run.submit({ input: { type: "tick", scope } });
+    };
+    const timer = setTimeout(fire, Math.min(Math.max(0, time - Date.now()), MAX_TIMER_MS));
+    return { id: time, drop: () => clearTimeout(timer) };
+  }
+
+  #acquire(scope: string, resource: string, key: string): Duty {
+    const run = this.#run;
+    const drop = this.#means.resources.want({
+      resource,
+      key,
+      run: run.replica.identity.id,
+      head: () => run.committedHead,
+      acquired: () => run.submit({ input: { type: "acquired", scope, key } }),
+      blocked: (heldBy) => run.submit({ input: { type: "blocked", scope, key, heldBy } }),
+      fail: (error) => run.fail(error),
+    });
+    return { id: key, drop };
+  }
+
+  #launch(scope: Scope, attempt: number): Duty {
+    const run = this.#run;
+    const { identity, plan, state } = run.replica;
+    const visit = visitOf(scope);
+    const { role } = known(visit.task, "a started task");
+    const ask = (submission: Submission): Promise<Refusal | undefined> =>
+      new Promise((settled) => run.submit({ ...submission, settled }));
+    const asLate = (result: TaskResult): Submission => ({
+      late: { type: "late", scope: scope.id, visit: visit.id, attempt, result },
+      receipt: role === "send",
+    });
+    const host: HostLine = {
+      available: (resource) => available(run.replica.state, run.replica.state.scopes[scope.id], resource),
+      reserve: (amount) => ask({ input: { type: "reserve", scope: scope.id, attempt, amount } }),
+      write: async (blob) => {
+        const refusal = await ask({ blobs: [blob] });
+        if (refusal) throw new KeelsonError("cancelled", refusal.message);
+      },
+      permitSend: async () => {
+        const leaseEnds = Date.now() + this.#means.leaseMs;
+        return (await ask({ input: { type: "send", scope: scope.id, attempt } })) ?? { leaseEnds };
+      },
+      late: (result, blobs) => run.submit({ ...asLate(result), blobs }),
+    };
+
+    let finished = false;
+    const { environment } = this.#means;
+    const { report, stop } = execute({
+      run: identity.id,
+      plan,
+      code: this.#code,
+      state,
+      scope,
+      host,
+      environment,
+    });
+    report.then(
+      ({ outcome, blobs }) => {
+        finished = true;
+        const worthKeeping = outcome.kind === "succeeded" && (role === "run" || role === "send");
+        const input: Input = { type: "finish", scope: scope.id, attempt, outcome };
+        run.submit({ input, blobs, ...(worthKeeping ? asLate(outcome.result) : {}) });
+      },
+      (error: unknown) => run.fail(error),
+    );
+    const drop = (): void => {
+      if (!finished)
+        stop(
+          new KeelsonError("cancelled", "The attempt was cancelled, or its worker no longer has the run."),
+        );
+    };
+    return { id: attempt, drop };
+  }
+}
+
+/** Drops a scope's duty unless it is the wanted one, and says whether the place is now free. */
+function dropUnless(duties: Map<string, Duty>, scope: string, wanted: Duty["id"] | undefined): boolean {
+  const duty = duties.get(scope);
+  if (!duty) return true;
+  if (duty.id === wanted) return false;
+  duties.delete(scope);
+  duty.drop();
+  return true;
+}

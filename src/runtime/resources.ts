@@ -1,0 +1,58 @@
+import type { Holder, Ledger } from "../ports/ledger.ts";
+import type { Store } from "../ports/store.ts";
+import { isAttended } from "./identity.ts";
+
+/** An effect that wants a resource. */
+export interface Contender extends Holder {
+  resource: string;
+  /** The last committed head of its run. */
+  head(): string;
+  acquired(): void;
+  /** The holder cannot move by itself. */
+  blocked(heldBy: string): void;
+  fail(error: unknown): void;
+}
+
+/** One worker's queues for resources. When one comes free, only the first in its queue asks the ledger. */
+export class Resources {
+  readonly #store: Store & Ledger;
+  readonly #queues = new Map<string, Set<Contender>>();
+
+  constructor(store: Store & Ledger) {
+    this.#store = store;
+  }
+
+  /** Joins the queue, and gives the function that leaves it. */
+  want(contender: Contender): () => void {
+    const queue = this.#queues.get(contender.resource) ?? new Set();
+    this.#queues.set(contender.resource, queue.add(contender));
+    void this.#ask(contender, [contender]);
+    return () => {
+      if (queue.delete(contender) && queue.size === 0) this.#queues.delete(contender.resource);
+    };
+  }
+
+  /** Tries each queue again. */
+  nudge(): void {
+    for (const queue of this.#queues.values()) {
+      const [first] = queue;
+      if (first) void this.#ask(first, queue);
+    }
+  }
+
+  async #ask(contender: Contender, affected: Iterable<Contender>): Promise<void> {
+    try {
+      const holder = await this.#store.acquire(contender.resource, contender, contender.head());
+      if (!holder) return;
+      if (holder.key === contender.key) {
+        contender.acquired();
+        return;
+      }
+      const run = await this.#store.run(holder.run);
+      if (!holder.unknown && (!run || isAttended(run))) return;
+      for (const other of affected) if (other.key !== holder.key) other.blocked(holder.run);
+    } catch (error) {
+      contender.fail(error);
+    }
+  }
+}

@@ -1,0 +1,93 @@
+import { KeelsonError } from "../core/error.ts";
+import type { Event } from "../core/events.ts";
+import type { Input, Refusal } from "../core/inputs.ts";
+import { overdue } from "../core/pending.ts";
+import type { Plan } from "../core/plan.ts";
+import type { TraceEvent } from "../ports/host.ts";
+import type { RunRecord, Store } from "../ports/store.ts";
+import type { Blob, Vault } from "../values/vault.ts";
+import { entriesOf } from "./journal.ts";
+import { Replica } from "./replica.ts";
+
+/** Splits a run's, nested run's or waiting id into the root's id and a path that is "" or starts with "/". */
+export function splitId(id: string): { run: string; path: string } {
+  const cut = String(id).indexOf("/");
+  return cut < 0 ? { run: String(id), path: "" } : { run: id.slice(0, cut), path: id.slice(cut) };
+}
+
+export function isWithin(scope: string, path: string): boolean {
+  return scope === path || scope.startsWith(`${path}/`);
+}
+
+/** The stored runs, for anyone: reading them and answering them needs neither a lease nor their code. */
+export class Runs {
+  readonly store: Store;
+  readonly vault: Vault;
+  readonly #plans = new Map<string, Plan>();
+  readonly #committed: (run: string, seq: number, at: number, events: Event[]) => void;
+
+  constructor(
+    store: Store,
+    vault: Vault,
+    committed: (run: string, seq: number, at: number, events: Event[]) => void,
+  ) {
+    this.store = store;
+    this.vault = vault;
+    this.#committed = committed;
+  }
+
+  async record(id: string): Promise<RunRecord> {
+    const record = await this.store.run(id);
+    if (!record)
+      throw new KeelsonError("not_found", `There is no run ${JSON.stringify(id)} in this database.`);
+    return record;
+  }
+
+  async plan(hash: string): Promise<Plan> {
+    const plan: Plan =
+      this.#plans.get(hash) ?? JSON.parse(Buffer.from(await this.vault.blob(hash)).toString());
+    this.#plans.set(hash, plan);
+    return plan;
+  }
+
+  async load(record: RunRecord): Promise<Replica> {
+    return Replica.load(this.store, record, await this.plan(record.plan));
+  }
+
+  async *events(record: RunRecord): AsyncGenerator<TraceEvent> {
+    for await (const { seq, at, events } of entriesOf(this.store, record)) {
+      for (const event of JSON.parse(events) as Event[])
+        yield { run: record.id + event.scope, seq, at, ...event };
+    }
+  }
+
+  /** Tells listeners of events that are now in the journal. */
+  announce(replica: Replica, at: number, events: Event[]): void {
+    if (events.length > 0) this.#committed(replica.identity.id, replica.position.seq, at, events);
+  }
+
+  /** Gives inputs to a run from outside. Its owner, if it has one, meets a conflict and reloads. */
+  async amend(
+    id: string,
+    inputs: Input[],
+    blobs: Blob[] = [],
+  ): Promise<{ refusal?: Refusal; changed: boolean }> {
+    const replica = await this.load(await this.record(id));
+    let refusal: Refusal | undefined;
+    let changed = false;
+    let events: Event[] = [];
+    let now = 0;
+    await this.store.amend(id, replica.position.seq, blobs, (newer) => {
+      for (const entry of newer) replica.absorb(entry);
+      now = Date.now();
+      for (const tick of overdue(replica.state, now)) replica.decide(tick, now);
+      const before = replica.events.length;
+      for (const input of inputs) refusal = replica.decide(input, now);
+      events = replica.events;
+      changed = events.length > before;
+      return events.length > 0 ? replica.seal(now, true) : undefined;
+    });
+    this.announce(replica, now, events);
+    return { refusal, changed };
+  }
+}

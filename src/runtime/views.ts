@@ -1,0 +1,150 @@
+import { KeelsonError } from "../core/error.ts";
+import { isBusy, statusOf } from "../core/pending.ts";
+import { known, positionOf, type Spend } from "../core/plan.ts";
+import { type Ending, refOf } from "../core/ref.ts";
+import { flowOf, nodeOf, type Scope, scopeAround } from "../core/state.ts";
+import { usageOf } from "../executor/meter.ts";
+import { copyValue } from "../executor/resolve.ts";
+import type { RunResult, RunSummary, TraceEvent, Waiting } from "../ports/host.ts";
+import type { RunRecord } from "../ports/store.ts";
+import type { Vault } from "../values/vault.ts";
+import { isAttended } from "./identity.ts";
+import type { Replica } from "./replica.ts";
+import { isWithin, type Runs, splitId } from "./runs.ts";
+
+export function summaryOf(record: RunRecord): RunSummary {
+  const { id, workflow, status, key, origin, createdAt, updatedAt } = record;
+  return { id, workflow, status, key, origin, attended: isAttended(record), createdAt, updatedAt };
+}
+
+async function waitingIn(
+  vault: Vault,
+  { identity, plan }: Replica,
+  scope: Scope,
+): Promise<Waiting | undefined> {
+  const { visit } = scope;
+  if (!visit?.review && !visit?.effect) return undefined;
+  const node = nodeOf(plan, scope);
+  const id = identity.id + visit.id;
+  const payload = (of: string): Promise<unknown> =>
+    copyValue(vault, identity.id, known(scope.values[positionOf(flowOf(plan, scope), of)], "a payload"));
+  if (node.kind === "review" && visit.review) {
+    const { digest, revision, expiresAt, notice } = visit.review;
+    const { editable, role } = node;
+    const preview = visit.review.preview && String(await copyValue(vault, identity.id, visit.review.preview));
+    return {
+      id,
+      kind: "review",
+      digest,
+      revision,
+      payload: await payload(node.of),
+      preview,
+      editable,
+      role,
+      expiresAt,
+      ...notice,
+    };
+  }
+  if (node.kind !== "effect" || !visit.effect) return undefined;
+  const { key, digest, passes, resource, waiting, doubt, sends, lookups, blockedBy } = visit.effect;
+  if (blockedBy !== undefined && resource !== undefined)
+    return { id, kind: "resource", resource, heldBy: blockedBy };
+  if (waiting === undefined || !doubt) return undefined;
+  const history = { reason: doubt.message, sends: sends.length, lookups };
+  return {
+    id: identity.id + waiting,
+    kind: "effect",
+    key,
+    digest,
+    payload: await payload(node.of),
+    passes,
+    ...history,
+    resource,
+  };
+}
+
+async function endedResult(
+  vault: Vault,
+  id: string,
+  workflow: string,
+  ending: Ending,
+  spent?: Spend,
+): Promise<RunResult> {
+  const value = await copyValue(vault, splitId(id).run, refOf(ending));
+  const [output, error] = ending.status === "done" ? [value] : [undefined, value];
+  return {
+    id,
+    status: ending.status,
+    output,
+    error,
+    waiting: [],
+    workflow,
+    usage: usageOf(spent),
+  } as RunResult;
+}
+
+/** Where the root run, or one of its open scopes, stands. */
+export async function resultOf(vault: Vault, replica: Replica, path = ""): Promise<RunResult> {
+  const { identity, plan, state } = replica;
+  const id = identity.id + path;
+  if (state.ending) return endedResult(vault, id, identity.workflow, state.ending, state.spent);
+
+  const top = known(state.scopes[path], "an open scope");
+  const scopes = Object.values(state.scopes).filter((scope) => isWithin(scope.id, path));
+  const waiting: Waiting[] = [];
+  if (state.stranded !== undefined)
+    waiting.push({ id: identity.id, kind: "version", difference: state.stranded });
+  for (const scope of scopes) {
+    const item = await waitingIn(vault, replica, scope);
+    if (item) waiting.push(item);
+  }
+  const status = scopes.some(isBusy) ? (statusOf(state) as "running") : "waiting";
+  return {
+    id,
+    status,
+    output: undefined,
+    error: undefined,
+    waiting,
+    workflow: flowOf(plan, top).name,
+    usage: usageOf(top.spent),
+  };
+}
+
+function noSuchNested(id: string): KeelsonError {
+  const { run, path } = splitId(id);
+  return new KeelsonError(
+    "not_found",
+    `The run ${run} has no nested run ${JSON.stringify(path.slice(1))}. Its trace lists those it has.`,
+  );
+}
+
+/** Where any run stands. The id of something that waits shows the run around it. */
+export async function show(runs: Runs, id: string): Promise<RunResult> {
+  const { run, path } = splitId(id);
+  const record = await runs.record(run);
+  const replica = await runs.load(record);
+  if (path === "" || replica.state.scopes[path]) return resultOf(runs.vault, replica, path);
+  const around = scopeAround(replica.state, path);
+  if (around?.visit?.effect?.waiting === path || (around?.visit?.review && around.visit.id === path)) {
+    return resultOf(runs.vault, replica, around.id);
+  }
+  // A scope that has ended is gone from the state, and lives on in the journal.
+  let workflow = "";
+  for await (const event of runs.events(record)) {
+    if (event.scope !== path) continue;
+    if (event.type === "scope.opened") workflow = replica.plan.flows[event.flow]?.name ?? "";
+    if (event.type === "scope.ended") return endedResult(runs.vault, id, workflow, event.ending, event.spent);
+  }
+  throw noSuchNested(id);
+}
+
+export async function* trace(runs: Runs, id: string): AsyncGenerator<TraceEvent> {
+  const { run, path } = splitId(id);
+  let found = false;
+  for await (const event of runs.events(await runs.record(run))) {
+    if (!isWithin(event.scope, path)) continue;
+    found = true;
+    yield event;
+  }
+  if (!found) throw noSuchNested(id);
+}

@@ -1,0 +1,181 @@
+import { KeelsonError } from "../core/error.ts";
+import type { Environment } from "../executor/assignment.ts";
+import type { Ledger } from "../ports/ledger.ts";
+import type { Claim, Lease, RunRecord, Store } from "../ports/store.ts";
+import type { Catalog, Served } from "./catalog.ts";
+import { Committer } from "./committer.ts";
+import { Driver, type Station } from "./driver.ts";
+import { isDead, newWorkerId } from "./identity.ts";
+import { LateResults } from "./late.ts";
+import { Replica } from "./replica.ts";
+import { Resources } from "./resources.ts";
+import type { Runs } from "./runs.ts";
+
+const POLL_MS = 250;
+const CLAIMS_AT_ONCE = 100;
+
+export interface WorkerSettings {
+  leaseMs: number;
+  syncAll: boolean;
+  adopt: boolean;
+  /** Hears of failures that no caller is waiting for. */
+  report(error: unknown): void;
+}
+
+/** One process's share of the work: the runs that it drives, their leases, and the search for more. */
+export class Worker {
+  readonly #store: Store;
+  readonly #catalog: Catalog;
+  readonly #settings: WorkerSettings;
+  readonly #lease: Lease;
+  readonly #station: Station;
+  readonly #late: LateResults;
+  readonly #drivers = new Map<string, Driver>();
+  readonly #awaited = new WeakSet<Driver>();
+  readonly #timers: NodeJS.Timeout[];
+  #polling?: Promise<void>;
+  #phase: "open" | "closing" | "closed" = "open";
+
+  constructor(
+    store: Store & Ledger,
+    runs: Runs,
+    catalog: Catalog,
+    environment: Environment,
+    settings: WorkerSettings,
+  ) {
+    this.#store = store;
+    this.#catalog = catalog;
+    this.#settings = settings;
+    this.#lease = { worker: newWorkerId(), leaseMs: settings.leaseMs };
+    this.#late = new LateResults(runs);
+    this.#station = {
+      ...this.#lease,
+      runs,
+      environment,
+      committer: new Committer(store, this.#lease, settings.syncAll),
+      resources: new Resources(store),
+      deliver: (run, input, blobs) => {
+        if (this.#phase === "closed") return;
+        this.#late.add(run, input, blobs);
+        void this.#late.save(settings.report);
+      },
+    };
+    this.#timers = [
+      setInterval(() => this.poll(), POLL_MS),
+      setInterval(() => this.#renew(), settings.leaseMs / 3),
+    ];
+    this.#holdProcess();
+    store.watch(() => this.poll());
+  }
+
+  assertOpen(): void {
+    if (this.#phase !== "open") {
+      throw new KeelsonError(
+        "runtime_closed",
+        "The runtime is closed. Unfinished runs are kept, and the next one carries them on.",
+      );
+    }
+  }
+
+  /** Takes charge of a run. The caller gives a new run its first input, and has any other reloaded. */
+  drive(replica: Replica, { code }: Served): Driver {
+    const { id } = replica.identity;
+    const driver = new Driver(this.#station, replica, code);
+    this.#drivers.set(id, driver);
+    this.#holdProcess();
+    void driver.parted.then((parting) => {
+      if (this.#drivers.get(id) === driver) this.#drivers.delete(id);
+      this.#holdProcess();
+      if (parting.reason === "failed" && !this.#awaited.has(driver)) this.#settings.report(parting.error);
+    });
+    return driver;
+  }
+
+  /** Waits for something of a driver's. If the driver fails meanwhile, it is the caller who reports it. */
+  async heeding<T>(driver: Driver, promise: Promise<T>): Promise<T> {
+    this.#awaited.add(driver);
+    const value = await promise;
+    if (!driver.failed) this.#awaited.delete(driver);
+    return value;
+  }
+
+  /** The driver of a run, claiming it if that can be done. */
+  async take(id: string, served: Served, early: boolean): Promise<Driver | undefined> {
+    if (!this.#drivers.has(id))
+      await this.#claim({ shapes: [served.shape], limit: 1, run: { id, early } }, served);
+    return this.#drivers.get(id);
+  }
+
+  /** Looks for what others have changed or left behind. */
+  poll(): Promise<void> {
+    this.#polling ??= this.#look()
+      .catch(this.#settings.report)
+      .finally(() => {
+        this.#polling = undefined;
+      });
+    return this.#polling;
+  }
+
+  /** Lets running attempts finish for up to `graceMs`, then gives up every run. */
+  async close(graceMs: number): Promise<void> {
+    this.#phase = "closing";
+    await this.#polling;
+    const drivers = [...this.#drivers.values()];
+    for (const driver of drivers) driver.leave("when idle");
+    const timer = setTimeout(() => {
+      for (const driver of drivers) driver.leave("now");
+    }, graceMs);
+    await Promise.all(drivers.map((driver) => driver.parted));
+    for (const each of [timer, ...this.#timers]) clearTimeout(each);
+    this.#phase = "closed";
+    await this.#polling;
+    await this.#late.save(this.#settings.report);
+  }
+
+  /** An idle worker does not keep the process alive. */
+  #holdProcess(): void {
+    const [timer] = this.#timers;
+    if (this.#drivers.size > 0) timer?.ref();
+    else for (const each of this.#timers) each.unref();
+  }
+
+  async #renew(): Promise<void> {
+    if (this.#drivers.size > 0)
+      await this.#store.renew(this.#lease, [...this.#drivers.keys()]).catch(this.#settings.report);
+  }
+
+  async #look(): Promise<void> {
+    if (this.#phase === "closed") return;
+    if (this.#drivers.size > 0) {
+      const owned = new Map(
+        (await this.#store.list({ owner: this.#lease.worker })).map(({ id, seq }) => [id, seq]),
+      );
+      for (const [id, driver] of this.#drivers) {
+        const { seq } = driver.replica.position;
+        if (seq > 0 && (owned.get(id) ?? Infinity) > seq) driver.reload();
+      }
+      this.#station.resources.nudge();
+    }
+    await this.#late.save(this.#settings.report);
+    const { shapes } = this.#catalog;
+    if (this.#settings.adopt && shapes.length > 0) await this.#claim({ shapes, limit: CLAIMS_AT_ONCE });
+  }
+
+  async #claim(wanted: Pick<Claim, "shapes" | "limit" | "run">, served?: Served): Promise<void> {
+    if (this.#phase !== "open") return;
+    const dead = (await this.#store.owners()).filter(isDead);
+    for (const record of await this.#store.claim({ ...this.#lease, ...wanted, dead })) {
+      // A worker that stalled past its own lease finds its own runs due.
+      if (!this.#drivers.has(record.id))
+        this.#takeUp(record, served ?? this.#catalog.withShape(record.shape));
+    }
+  }
+
+  #takeUp(record: RunRecord, served: Served | undefined): void {
+    if (!served) return;
+    const driver = this.drive(new Replica(record, served.plan), served);
+    driver.reload();
+    driver.submit({ input: { type: "resume" } });
+    if (this.#phase !== "open") driver.leave("now");
+  }
+}

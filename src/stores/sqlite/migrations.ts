@@ -1,0 +1,57 @@
+/**
+ * Migration n takes a database from format n - 1 to format n, which is kept in `user_version`.
+ * A released migration never changes: add another.
+ */
+export const MIGRATIONS: readonly string[] = [
+  `
+  CREATE TABLE runs (
+    n INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    workflow TEXT NOT NULL,
+    key TEXT,
+    input_digest TEXT,
+    plan TEXT NOT NULL,
+    shape TEXT NOT NULL,
+    origin TEXT,
+    created_at INTEGER NOT NULL,
+    updated_at INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    seq INTEGER NOT NULL,
+    head TEXT NOT NULL,
+    owner TEXT,
+    -- With an owner, when its lease ends. Without one, when the run next needs a worker.
+    due_at INTEGER
+  );
+  CREATE UNIQUE INDEX runs_by_key ON runs (workflow, key) WHERE key IS NOT NULL;
+  CREATE INDEX runs_due ON runs (due_at) WHERE due_at IS NOT NULL;
+  CREATE INDEX runs_owned ON runs (owner) WHERE owner IS NOT NULL;
+
+  CREATE TABLE entries (
+    -- runs.n in the high 32 bits and the entry's seq in the low, so a journal needs no index.
+    place INTEGER PRIMARY KEY,
+    at INTEGER NOT NULL,
+    hash BLOB NOT NULL,
+    events TEXT NOT NULL
+  );
+
+  CREATE TABLE snapshots (
+    run INTEGER PRIMARY KEY,
+    seq INTEGER NOT NULL,
+    head TEXT NOT NULL,
+    checksum TEXT NOT NULL,
+    state TEXT NOT NULL
+  );
+
+  CREATE TABLE blobs (hash BLOB NOT NULL UNIQUE, bytes BLOB NOT NULL);
+
+  -- One row for each effect that holds, or has asked for, a resource.
+  CREATE TABLE resource_claims (
+    effect TEXT PRIMARY KEY,
+    resource TEXT NOT NULL,
+    run TEXT NOT NULL,
+    held INTEGER NOT NULL DEFAULT 0,
+    unknown INTEGER NOT NULL DEFAULT 0
+  );
+  CREATE UNIQUE INDEX resource_holders ON resource_claims (resource) WHERE held;
+  `,
+];

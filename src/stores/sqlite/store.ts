@@ -1,0 +1,244 @@
+import { hasEnded } from "../../core/ref.ts";
+import type { Holder, Ledger } from "../../ports/ledger.ts";
+import type {
+  Batch,
+  Change,
+  Claim,
+  Entry,
+  Lease,
+  RunFilter,
+  RunRecord,
+  Snapshot,
+  Store,
+} from "../../ports/store.ts";
+import type { Blob } from "../../values/vault.ts";
+import type { Connection, Parameter, Row } from "./connection.ts";
+import { IN_MEMORY, openDatabase } from "./open.ts";
+import { WakeFile } from "./wake-file.ts";
+
+const RUN = `id, workflow, key, input_digest AS inputDigest, plan, shape, origin, created_at AS createdAt,
+  updated_at AS updatedAt, status, seq, head, owner, due_at AS dueAt`;
+const NUMBER = "(SELECT n FROM runs WHERE id = ?1)";
+const UNFINISHED = "status IN ('queued', 'running', 'waiting')";
+/** The runs with an effect that has asked for a resource which no one now holds. */
+const UNBLOCKED = `SELECT run FROM resource_claims AS asker WHERE NOT held
+  AND NOT EXISTS (SELECT 1 FROM resource_claims WHERE resource = asker.resource AND held)`;
+
+function present<T>(row: Row): T {
+  return Object.fromEntries(Object.entries(row).filter(([, value]) => value !== null)) as T;
+}
+
+/** The store and the ledger in one SQLite file, which several processes on one machine may share. */
+export class SqliteStore implements Store, Ledger {
+  readonly #db: Connection;
+  readonly #wake?: WakeFile;
+
+  private constructor(db: Connection) {
+    this.#db = db;
+    this.#wake = db.path === IN_MEMORY ? undefined : new WakeFile(db.path);
+  }
+
+  static async open(path: string): Promise<SqliteStore> {
+    return new SqliteStore(await openDatabase(path));
+  }
+
+  async commit(batch: Batch): Promise<boolean[]> {
+    return this.#db.transaction(batch.sync, () => {
+      this.#putBlobs(batch.blobs);
+      const now = Date.now();
+      return batch.changes.map((change) => {
+        const fenced = change.create ? this.#create(change, batch, now) : this.#advance(change, batch, now);
+        if (fenced) this.#append(change);
+        return fenced;
+      });
+    });
+  }
+
+  async amend(
+    run: string,
+    seq: number,
+    blobs: Blob[],
+    decide: (newer: Entry[]) => Change | undefined,
+  ): Promise<void> {
+    this.#db.transaction(true, () => {
+      const change = decide(this.#entries(run, seq, -1));
+      if (!change?.entry) return;
+      this.#putBlobs(blobs);
+      this.#db.run(
+        `UPDATE runs SET seq = ?2, head = ?3, updated_at = ?4, status = ?5, owner = iif(?6, NULL, owner),
+           due_at = iif(?6 OR owner IS NULL, ?7, due_at) WHERE id = ?1`,
+        run,
+        change.entry.seq,
+        change.entry.hash,
+        change.entry.at,
+        change.status,
+        Number(hasEnded(change.status)),
+        change.release?.dueAt ?? null,
+      );
+      this.#append(change);
+    });
+    this.#wake?.touch();
+  }
+
+  async claim(claim: Claim): Promise<RunRecord[]> {
+    // Most polls find nothing, and need not take the write lock to learn it.
+    if (this.#claimable(claim).length === 0) return [];
+    return this.#db.transaction(false, () =>
+      this.#claimable(claim).flatMap(({ id }) => {
+        const sql = `UPDATE runs SET owner = ?, due_at = ? WHERE id = ? RETURNING ${RUN}`;
+        return this.#db
+          .all(sql, claim.worker, Date.now() + claim.leaseMs, id ?? null)
+          .map(present<RunRecord>);
+      }),
+    );
+  }
+
+  async renew({ worker, leaseMs }: Lease, runs: string[]): Promise<void> {
+    const sql = "UPDATE runs SET due_at = ? WHERE owner = ? AND id IN (SELECT value FROM json_each(?))";
+    this.#db.transaction(false, () => this.#db.run(sql, Date.now() + leaseMs, worker, JSON.stringify(runs)));
+  }
+
+  async owners(): Promise<string[]> {
+    return this.#db
+      .all("SELECT DISTINCT owner FROM runs WHERE owner IS NOT NULL")
+      .map(({ owner }) => String(owner));
+  }
+
+  async run(id: string): Promise<RunRecord | undefined> {
+    return this.#db.all(`SELECT ${RUN} FROM runs WHERE id = ?`, id).map(present<RunRecord>)[0];
+  }
+
+  async list({ limit = -1, ...filter }: RunFilter): Promise<RunRecord[]> {
+    const columns = (["status", "workflow", "key", "owner"] as const).filter(
+      (column) => filter[column] !== undefined,
+    );
+    const where = ["1", ...columns.map((column) => `${column} = ?`)].join(" AND ");
+    const values = columns.map((column): Parameter => filter[column] ?? null);
+    const sql = `SELECT ${RUN} FROM runs WHERE ${where} ORDER BY n DESC LIMIT ?`;
+    return this.#db.all(sql, ...values, limit).map(present<RunRecord>);
+  }
+
+  async entries(run: string, afterSeq: number, limit: number): Promise<Entry[]> {
+    return this.#entries(run, afterSeq, limit);
+  }
+
+  async snapshot(run: string): Promise<Snapshot | undefined> {
+    return this.#db
+      .all(`SELECT seq, head, checksum, state FROM snapshots WHERE run = ${NUMBER}`, run)
+      .map(present<Snapshot>)[0];
+  }
+
+  async blob(hash: string): Promise<Uint8Array | undefined> {
+    const bytes = this.#db.value("SELECT bytes FROM blobs WHERE hash = unhex(?)", hash);
+    return bytes instanceof Uint8Array ? bytes : undefined;
+  }
+
+  async acquire(resource: string, { key, run }: Holder, head: string): Promise<Holder | undefined> {
+    const db = this.#db;
+    return db.transaction(false, () => {
+      if (db.value("SELECT head FROM runs WHERE id = ?", run) !== head) return undefined;
+      db.run(
+        "INSERT OR IGNORE INTO resource_claims (effect, resource, run) VALUES (?, ?, ?)",
+        key,
+        resource,
+        run,
+      );
+      db.run("UPDATE OR IGNORE resource_claims SET held = 1 WHERE effect = ? AND NOT held", key);
+      const [holder] = db.all(
+        "SELECT effect, run, unknown FROM resource_claims WHERE resource = ? AND held",
+        resource,
+      );
+      return holder && { key: String(holder.effect), run: String(holder.run), unknown: holder.unknown === 1 };
+    });
+  }
+
+  watch(changed: () => void): void {
+    this.#wake?.watch(changed);
+  }
+
+  async close(): Promise<void> {
+    this.#wake?.close();
+    this.#db.checkpoint();
+    this.#db.close();
+  }
+
+  #putBlobs(blobs: Blob[]): void {
+    for (const { hash, bytes } of blobs)
+      this.#db.run("INSERT OR IGNORE INTO blobs VALUES (unhex(?), ?)", hash, bytes);
+  }
+
+  #entries(run: string, afterSeq: number, limit: number): Entry[] {
+    const sql = `SELECT place & 0xffffffff AS seq, at, lower(hex(hash)) AS hash, events FROM entries
+      WHERE place > (${NUMBER} << 32 | ?2) AND place < (${NUMBER} + 1 << 32) ORDER BY place LIMIT ?3`;
+    return this.#db.all(sql, run, afterSeq, limit) as unknown as Entry[];
+  }
+
+  #create({ create, entry, status, release }: Change, { worker, leaseMs }: Lease, now: number): boolean {
+    if (!create || !entry) return false;
+    const { id, workflow, key = null, inputDigest = null, plan, shape, origin = null, createdAt } = create;
+    const lease = release ? [null, release.dueAt ?? null] : [worker, now + leaseMs];
+    const identity = [id, workflow, key, inputDigest, plan, shape, origin, createdAt];
+    const sql =
+      "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING";
+    return this.#db.run(sql, ...identity, entry.at, status, entry.seq, entry.hash, ...lease).changes > 0;
+  }
+
+  /** Moves the head, if it is where the worker thinks and the run is still the worker's. */
+  #advance(
+    { run, after, entry, status, release }: Change,
+    { worker, leaseMs, sync }: Batch,
+    now: number,
+  ): boolean {
+    const head =
+      "seq = coalesce(?, seq), head = coalesce(?, head), updated_at = coalesce(?, updated_at), status = ?";
+    const moved = [entry?.seq ?? null, entry?.hash ?? null, entry?.at ?? null, status];
+    // A plain step leaves the lease alone, and so touches no index.
+    const lease = release ? [null, release.dueAt ?? null] : sync ? [worker, now + leaseMs] : [];
+    const sql = `UPDATE runs SET ${head}${lease.length > 0 ? ", owner = ?, due_at = ?" : ""} WHERE id = ? AND head = ? AND owner = ?`;
+    return this.#db.run(sql, ...moved, ...lease, run, after, worker).changes > 0;
+  }
+
+  #append({ run, entry, snapshot, effects }: Change): void {
+    const db = this.#db;
+    if (entry)
+      db.run(
+        `INSERT INTO entries VALUES (${NUMBER} << 32 | ?2, ?3, unhex(?4), ?5)`,
+        run,
+        entry.seq,
+        entry.at,
+        entry.hash,
+        entry.events,
+      );
+    if (snapshot) {
+      const { seq, head, checksum, state } = snapshot;
+      db.run(
+        `INSERT OR REPLACE INTO snapshots VALUES (${NUMBER}, ?2, ?3, ?4, ?5)`,
+        run,
+        seq,
+        head,
+        checksum,
+        state,
+      );
+    }
+    for (const { key, now } of effects) {
+      if (now === "settled") db.run("DELETE FROM resource_claims WHERE effect = ?", key);
+      else db.run("UPDATE resource_claims SET unknown = ? WHERE effect = ?", Number(now === "unknown"), key);
+    }
+  }
+
+  #claimable({ worker, shapes, dead, limit, run }: Claim): Row[] {
+    const ours = "shape IN (SELECT value FROM json_each(?1))";
+    const orphaned = "owner IN (SELECT value FROM json_each(?2))";
+    const unblocked = `owner IS NULL AND id IN (${UNBLOCKED})`;
+    const common = [JSON.stringify(shapes), JSON.stringify(dead), Date.now()];
+    if (run) {
+      const sql = `SELECT id FROM runs WHERE id = ?4 AND ${ours} AND ${UNFINISHED}
+        AND (${orphaned} OR due_at <= ?3 OR ${unblocked} OR owner = ?5 OR (?6 AND owner IS NULL))`;
+      return this.#db.all(sql, ...common, run.id, worker, Number(run.early));
+    }
+    const sql = [orphaned, "due_at <= ?3", unblocked].map(
+      (due) => `SELECT id FROM runs WHERE ${due} AND ${ours}`,
+    );
+    return this.#db.all(`SELECT DISTINCT id FROM (${sql.join(" UNION ALL ")}) LIMIT ?4`, ...common, limit);
+  }
+}
