@@ -1,7 +1,7 @@
 import type { Pace } from "keelson/documents";
 import type { Corpus, Source } from "./corpus.ts";
-import type { FileMatches, WeighedTerm } from "./field.ts";
 import type { Match } from "./matching.ts";
+import type { FileMatches, WeighedTerm } from "./presence.ts";
 import { distance, runsIntoNoun, tightestGroup } from "./spacing.ts";
 
 const MIN_SEEDS = 8;

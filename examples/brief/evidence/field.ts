@@ -2,29 +2,12 @@ import { type Pace, pacer } from "keelson/documents";
 import { type Corpus, loadCorpus, type Source, settled } from "./corpus.ts";
 import { learnProfile, type Profile } from "./feedback.ts";
 import { findMatches, type Matches } from "./matching.ts";
+import type { FileMatches, WeighedTerm } from "./presence.ts";
 import type { Query, Term } from "./query.ts";
 import { fold, keyOf, wordsOf } from "./words.ts";
 
 const OPENING_WORDS = 150;
 const FRAME_WEIGHT = 0.15;
-
-/** A term with what the folder shows about it. */
-export interface WeighedTerm extends Term {
-  /** From about 0.5 for a word that is everywhere to 1.5 for a rare one; far less for a frame word. */
-  readonly weight: number;
-  /** Named in so many files that it is the folder's subject, and goes without saying in the others. */
-  readonly pervasive: boolean;
-  /** Whether the folder has it at all. */
-  readonly occurs: boolean;
-}
-
-/** How one file meets a query. */
-export interface FileMatches {
-  readonly source: Source;
-  readonly matches: Matches;
-  /** For each term, the most telling place where the file has it. */
-  readonly presence: readonly ("file name" | "opening" | "body" | "absent")[];
-}
 
 /** Where a query's terms fall in a folder: the ground that every search works over. */
 export interface Field {

@@ -1,6 +1,7 @@
 import type { Pace } from "keelson/documents";
-import type { Field, FileMatches } from "./field.ts";
+import type { Field } from "./field.ts";
 import type { Match } from "./matching.ts";
+import type { FileMatches } from "./presence.ts";
 import { type Quotation, quotationOf } from "./quotation.ts";
 import { type Assessment, assess, SUPPORT_FLOOR } from "./support.ts";
 import { holdsValue, valuesIn } from "./values.ts";

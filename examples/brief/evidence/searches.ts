@@ -1,7 +1,8 @@
 import { pacer } from "keelson/documents";
-import { type Field, type FileMatches, loadField } from "./field.ts";
+import { type Field, loadField } from "./field.ts";
 import { collectHits, type Hit, type Scorer } from "./hits.ts";
 import type { Match } from "./matching.ts";
+import type { FileMatches } from "./presence.ts";
 import type { Query } from "./query.ts";
 import { distance } from "./spacing.ts";
 

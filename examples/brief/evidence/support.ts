@@ -1,6 +1,7 @@
 import { resemblance } from "./feedback.ts";
-import type { Field, FileMatches, WeighedTerm } from "./field.ts";
+import type { Field } from "./field.ts";
 import type { Match } from "./matching.ts";
+import type { FileMatches, WeighedTerm } from "./presence.ts";
 import type { Query } from "./query.ts";
 import { distance, runsIntoNoun, tightestGroup } from "./spacing.ts";
 

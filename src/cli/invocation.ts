@@ -1,0 +1,120 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { KeelsonError, messageOf } from "../core/error.ts";
+import { createRuntime, DEFAULT_DATABASE } from "../create-runtime.ts";
+import type { RunResult } from "../ports/host.ts";
+import type { Runtime } from "../runtime/options.ts";
+import { type Hint, hinting } from "./hints.ts";
+import { Progress } from "./progress.ts";
+import { describeResult } from "./report.ts";
+import { Terminal } from "./terminal.ts";
+import { isInProject, loadWorkflowFile, originOf, type WorkflowFile } from "./workflow-file.ts";
+
+export interface CommonFlags {
+  db?: string;
+  json?: boolean;
+}
+
+export interface CodeFlags {
+  file?: string;
+  model?: string;
+}
+
+/** One use of the command: its streams, and the runtime that it has open. */
+export class Invocation {
+  readonly terminal: Terminal;
+  readonly progress = new Progress();
+  readonly hint: Hint;
+  /** The run that this process is driving, for the message on interruption. */
+  driving?: string;
+  readonly #db: string;
+  #runtime?: Runtime;
+
+  constructor({ db, json = false }: CommonFlags) {
+    this.terminal = new Terminal(json);
+    this.hint = hinting(db);
+    this.#db =
+      db === undefined
+        ? resolve(DEFAULT_DATABASE)
+        : /^$|^:memory:$|^[a-z][a-z0-9+]+:\/\//i.test(db)
+          ? db
+          : resolve(db);
+  }
+
+  get hasDatabase(): boolean {
+    return existsSync(this.#db) || this.#db.includes("://");
+  }
+
+  /** Opens the database to read or answer. It runs no workflow, and creates no file. */
+  async reader(): Promise<Runtime> {
+    if (!this.hasDatabase)
+      throw new KeelsonError("not_found", `There is no database at ${this.#db}. Name yours with --db.`);
+    this.#runtime ??= await createRuntime({ db: this.#db, adopt: false, onError: () => {} });
+    return this.#runtime;
+  }
+
+  /** Opens the database to drive runs of one workflow, and only those that it is asked to. */
+  async worker({ workflow, options }: WorkflowFile, model: string | undefined): Promise<Runtime> {
+    await this.close();
+    let warned = "";
+    this.#runtime = await createRuntime({
+      onError: (error) => {
+        // A failure of the database also reaches the command itself, which reports it once.
+        if (error instanceof KeelsonError || warned === messageOf(error)) return;
+        warned = messageOf(error);
+        this.terminal.note(`warning: ${warned}`);
+      },
+      ...options,
+      db: this.#db,
+      model: model ?? options.model,
+      workflows: [workflow, ...(options.workflows ?? [])],
+      adopt: false,
+      onEvent: (event) => {
+        this.progress.onEvent(event);
+        options.onEvent?.(event);
+      },
+    });
+    return this.#runtime;
+  }
+
+  /** Opens the database with the code of a run, from the folder that the run was started in. */
+  async workerFor(id: string, flags: CodeFlags): Promise<Runtime> {
+    const summary = await (await this.reader()).summary(id);
+    const origin = originOf(summary.origin);
+    const file = flags.file ?? (origin && isInProject(origin) ? origin.file : undefined);
+    if (file === undefined) {
+      const where = origin
+        ? `${origin.file}, which is ${existsSync(origin.file) ? "not in this project" : "gone"}`
+        : "the program that started it";
+      const message = `The workflow "${summary.workflow}" is in ${where}. Start that again, or: ${this.hint("resume", summary.id, "--file", origin?.file ?? "FILE")}`;
+      throw new KeelsonError("workflow_missing", message);
+    }
+    const path = resolve(file);
+    if (origin && existsSync(origin.cwd)) process.chdir(origin.cwd);
+    return this.worker(await loadWorkflowFile(path), flags.model ?? origin?.model);
+  }
+
+  /** Drives a run until it ends or needs a person. */
+  async drive(runtime: Runtime, id: string): Promise<RunResult> {
+    [this.driving] = id.split("/");
+    try {
+      return await runtime.resume(id);
+    } finally {
+      this.progress.pause();
+    }
+  }
+
+  /** Prints a run as the command's result. */
+  async report(result: RunResult, extra: { more?: object; seen?: ReadonlySet<string> } = {}): Promise<void> {
+    const { attended } = await (await this.reader()).summary(result.id);
+    const document = { ...result, output: result.output ?? null, error: result.error ?? null, ...extra.more };
+    this.terminal.result(document, () => describeResult(result, this.hint, attended, extra.seen));
+  }
+
+  async close(): Promise<void> {
+    this.progress.pause();
+    const runtime = this.#runtime;
+    await runtime?.close({ grace: "2s" });
+    if (this.#runtime === runtime) this.#runtime = undefined;
+  }
+}

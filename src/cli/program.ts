@@ -1,0 +1,112 @@
+import { createRequire } from "node:module";
+import { Command, InvalidArgumentError, Option } from "commander";
+import { DEFAULT_DATABASE } from "../create-runtime.ts";
+import { approve, cancel, deny, resolve, revise } from "./answer-commands.ts";
+import type { CommonFlags, Invocation } from "./invocation.ts";
+import { list, show, trace } from "./read-commands.ts";
+import { resume, run } from "./run-commands.ts";
+
+/** A parsed command line, ready to be carried out. It resolves with the exit code. */
+export interface Order {
+  flags: CommonFlags;
+  perform(invocation: Invocation): Promise<number>;
+}
+
+const STATUSES = [
+  "queued",
+  "running",
+  "waiting",
+  "done",
+  "failed",
+  "denied",
+  "exhausted",
+  "cancelled",
+  "unknown",
+];
+const MODEL = "openai:NAME, anthropic:NAME, google:NAME, or an OpenAI-compatible URL#NAME";
+const ASK = "show each review and ask for the answer here";
+
+function count(text: string): number {
+  if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("It must be a whole number of at least 1.");
+}
+
+/** Reads a command line. It throws Commander's error for wrong usage, and after printing help. */
+export function parseOrder(argv: string[]): Order | undefined {
+  let order: Order | undefined;
+  const { version } = createRequire(import.meta.url)("../../package.json");
+  const program = new Command("keelson")
+    .description("Run workflows, and answer the ones that wait for a person.")
+    .version(version)
+    .exitOverride()
+    .configureOutput({ outputError: () => {} })
+    .addHelpText(
+      "after",
+      "\nrun and resume exit 0 for done, 3 for waiting, 1 for any other ending, 2 for wrong usage or input.",
+    );
+
+  const add = <Flags>(
+    usage: string,
+    description: string,
+    perform: (invocation: Invocation, id: string, flags: Flags) => Promise<number>,
+  ): Command => {
+    const command = program
+      .command(usage)
+      .description(description)
+      .option("--db <path>", `the database (default: ${DEFAULT_DATABASE})`)
+      .option("--json", "print one JSON document on stdout");
+    return command.action(() => {
+      order = {
+        flags: command.opts(),
+        perform: (invocation) => perform(invocation, command.args[0] ?? "", command.opts() as Flags),
+      };
+    });
+  };
+  const withCode = (command: Command): Command =>
+    command
+      .option("--file <path>", "the workflow's file, if it has moved or is not in this project")
+      .option("--model <spec>", "another model than the one that the run was started with");
+  const answering = (command: Command): Command =>
+    withCode(command).option("--note <text>", "kept with the answer");
+
+  add("run <file>", "run a workflow until it ends or needs a person", run)
+    .option("--input <json>", "the input: JSON, @FILE, or @- for standard input")
+    .option("--key <key>", "the same key with the same input resumes the same run")
+    .option("--model <spec>", MODEL)
+    .option("--ask", ASK);
+  withCode(add("resume <run>", "carry on a run that was interrupted or answered", resume)).option(
+    "--ask",
+    ASK,
+  );
+  add("list", "list runs, newest first", (invocation, _, flags: Parameters<typeof list>[1]) =>
+    list(invocation, flags),
+  )
+    .addOption(new Option("--status <status>", "only runs with this status").choices(STATUSES))
+    .option("--workflow <name>", "only runs of this workflow")
+    .option("--limit <n>", "the most to list", count, 50);
+  add("show <run>", "show where a run or nested run stands", show);
+  add("trace <run>", "print what happened in a run or nested run", trace).option(
+    "--stacks",
+    "print the stack of each error thrown",
+  );
+  answering(add("approve <id>", "approve a waiting review", approve)).option(
+    "--digest <digest>",
+    "the digest of the payload that you reviewed (required)",
+  );
+  answering(add("deny <id>", "deny a waiting review", deny)).option(
+    "--digest <digest>",
+    "deny only if this is still the payload",
+  );
+  answering(add("revise <id>", "replace the payload of a review; it then faces every guard again", revise))
+    .option("--value <json>", "the new payload: JSON or @FILE (default: open it in $EDITOR)")
+    .option("--digest <digest>", "revise only if this is still the payload");
+  answering(add("resolve <id>", "say what became of an unknown effect", resolve))
+    .option("--happened", "it happened: carry on")
+    .option("--absent", "it did not happen and no longer can: send it again")
+    .option("--abandon", "give up: the run ends as unknown")
+    .option("--receipt <json>", "with --happened, what the target shows");
+  answering(add("cancel <run>", "cancel a run or nested run", cancel));
+
+  program.parse(argv, { from: "user" });
+  return order;
+}

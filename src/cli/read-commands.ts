@@ -1,0 +1,66 @@
+import type { Status } from "../core/ref.ts";
+import type { RunSummary, TraceEvent } from "../ports/host.ts";
+import type { Invocation } from "./invocation.ts";
+import { Narrator } from "./narrate.ts";
+import { oneLine, table } from "./terminal.ts";
+
+export async function show(invocation: Invocation, id: string): Promise<number> {
+  await invocation.report(await (await invocation.reader()).show(id));
+  return 0;
+}
+
+function isOrphan({ status, attended }: RunSummary): boolean {
+  return !attended && (status === "running" || status === "queued");
+}
+
+export async function list(
+  invocation: Invocation,
+  { status, workflow, limit }: { status?: Status; workflow?: string; limit: number },
+): Promise<number> {
+  const { hint, terminal } = invocation;
+  const found = invocation.hasDatabase
+    ? await (await invocation.reader()).list({ status, workflow, limit: limit + 1 })
+    : [];
+  const runs = found.slice(0, limit).map(({ origin: _, ...run }) => run);
+  terminal.result(runs, () => {
+    const [newest] = runs;
+    if (!newest)
+      return status || workflow ? "No run matches." : `No runs yet. Start one: ${hint("run", "FILE")}`;
+    const rows = runs.map((run) => [
+      run.id,
+      run.workflow,
+      isOrphan(run) ? `${run.status} (no worker)` : run.status,
+      `${new Date(run.updatedAt).toISOString().slice(0, 19)}Z`,
+      oneLine(run.key ?? "", 40),
+    ]);
+    const next = runs.find((run) => run.status === "waiting" || isOrphan(run)) ?? newest;
+    const more = found.length > limit ? "There are more: raise --limit.\n" : "";
+    return `${table([["RUN", "WORKFLOW", "STATUS", "UPDATED", "KEY"], ...rows])}\n\n${more}Look at one: ${hint("show", next.id)}`;
+  });
+  return 0;
+}
+
+export async function trace(
+  invocation: Invocation,
+  id: string,
+  { stacks }: { stacks?: boolean },
+): Promise<number> {
+  const events: TraceEvent[] = [];
+  for await (const event of (await invocation.reader()).trace(id)) events.push(event);
+  invocation.terminal.result(events, () => {
+    const narrator = new Narrator();
+    const start = events[0]?.at ?? 0;
+    const rows = events.flatMap((event) => {
+      const line = narrator.tell(event);
+      const stack =
+        stacks && event.type === "attempt.failed" && event.fault.stack ? `\n${event.fault.stack}` : "";
+      return line
+        ? [
+            `${`+${((event.at - start) / 1000).toFixed(3)}`.padStart(9)}  ${line.path.padEnd(24)}  ${line.text}${stack}`,
+          ]
+        : [];
+    });
+    return [`${id}, from ${new Date(start).toISOString()}`, ...rows].join("\n");
+  });
+  return 0;
+}

@@ -1,0 +1,90 @@
+import type { RunError, RunResult, Waiting, WaitingReview } from "../ports/host.ts";
+import type { Hint } from "./hints.ts";
+import { display, indent, table } from "./terminal.ts";
+
+const WAITS_SHOWN = 20;
+
+/** What a reviewer should read before answering. */
+export function describeReview(review: WaitingReview): string {
+  const { id, revision, role, expiresAt, denial, refusedEdit, preview, payload } = review;
+  const facts = [
+    `revision ${revision}`,
+    role && `for the role "${role}"`,
+    expiresAt && `until ${new Date(expiresAt).toISOString()}`,
+  ];
+  return [
+    `Review ${id} (${facts.filter(Boolean).join(", ")})`,
+    denial && `Paused: ${denial.by} denied this revision${denial.note ? `: ${denial.note}` : "."}`,
+    refusedEdit && `The last edit was undone. ${refusedEdit}`,
+    `\n${indent(preview ?? display(payload), "  │ ").replace(/^$/gm, "  │")}\n`,
+  ]
+    .filter(Boolean)
+    .join("\n");
+}
+
+function choices(rows: (string[] | false)[]): string {
+  return indent(table(rows.filter((row) => row !== false)));
+}
+
+function describeWait(item: Waiting, run: string, hint: Hint, seen: ReadonlySet<string>): string {
+  switch (item.kind) {
+    case "review":
+      return `${seen.has(item.id) ? `Review ${item.id}` : describeReview(item)}\n${choices([
+        ["Approve:", hint("approve", item.id, "--digest", item.digest)],
+        ["Deny:", hint("deny", item.id)],
+        item.editable && ["Edit:", hint("revise", item.id)],
+      ])}`;
+    case "effect":
+      return `Unknown effect ${item.id}
+  It may or may not have happened, so it is not sent again: ${item.reason}
+  Look for the key ${item.key} at the target, then say what you found.\n${choices([
+    ["It happened:", hint("resolve", item.id, "--happened")],
+    ["It did not, and cannot any more:", hint("resolve", item.id, "--absent")],
+    ["Give up on it:", hint("resolve", item.id, "--abandon")],
+    item.lookups > 0 && ["Look it up again:", hint("resume", run)],
+  ])}`;
+    case "resource":
+      return `${item.id} needs the resource "${item.resource}", which ${item.heldBy} holds.\n${choices([
+        ["See why:", hint("show", item.heldBy)],
+        ["Once it is free:", hint("resume", run)],
+      ])}`;
+    default:
+      return `The workflow has changed since this run began: ${item.difference}.\n${choices([
+        ["With the earlier version:", hint("resume", run, "--file", "FILE")],
+        ["Or give the run up:", hint("cancel", run)],
+      ])}`;
+  }
+}
+
+function describeError({ name, message, node, cause }: RunError): string {
+  const causes: string[] = [];
+  for (let next = cause; next !== undefined && next !== null; next = Object(next).cause) {
+    causes.push(`\n  because: ${Object(next).message ?? display(next)}`);
+  }
+  return `${node ? `At ${node}: ` : ""}${name === "KeelsonError" ? "" : `${name}: `}${message}${causes.join("")}`;
+}
+
+/** A run's state for a person, with what to type next. `seen` holds the reviews that were just shown. */
+export function describeResult(
+  result: RunResult,
+  hint: Hint,
+  attended = true,
+  seen: ReadonlySet<string> = new Set(),
+): string {
+  const { id, workflow, status, waiting, usage } = result;
+  const [root = id] = id.split("/");
+  const spent = [
+    usage.calls > 0 && `${usage.calls} calls`,
+    usage.tokens > 0 && `${usage.tokens} tokens`,
+    usage.usd > 0 && `$${usage.usd}`,
+  ].filter(Boolean);
+  const parts = [`${id} (${workflow}): ${status}${spent.length > 0 ? `, after ${spent.join(", ")}` : ""}`];
+  if (result.status === "done") parts.push(display(result.output));
+  if (result.error) parts.push(`${describeError(result.error)}\n\nEvery step: ${hint("trace", id)}`);
+  parts.push(...waiting.slice(0, WAITS_SHOWN).map((item) => describeWait(item, root, hint, seen)));
+  if (waiting.length > WAITS_SHOWN)
+    parts.push(`${waiting.length - WAITS_SHOWN} more are waiting: ${hint("show", id, "--json")}`);
+  if (!attended && (status === "running" || status === "queued"))
+    parts.push(`No worker has it. Carry it on: ${hint("resume", root)}`);
+  return parts.join("\n\n");
+}

@@ -1,0 +1,89 @@
+import { existsSync, realpathSync, statSync } from "node:fs";
+import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { KeelsonError, messageOf } from "../core/error.ts";
+import { isWorkflow, type Workflow } from "../graph/program.ts";
+import * as keelson from "../index.ts";
+import type { RuntimeOptions } from "../runtime/options.ts";
+
+export interface WorkflowFile {
+  path: string;
+  workflow: Workflow<unknown>;
+  /** From the file's `options` export. */
+  options: RuntimeOptions;
+}
+
+/** What `keelson run` keeps with a run, so that a later command can carry it on. */
+export interface Origin {
+  file: string;
+  cwd: string;
+  model?: string;
+}
+
+/** The first place in the user's own code that an error passed through, which is all of a stack that they need. */
+function placeOf(error: unknown): string | undefined {
+  const ours = dirname(import.meta.dirname);
+  const frames = String(Object(error).stack).matchAll(
+    /^\s+at (?:.*\(|async )?(?:file:\/\/)?(\/.+?):(\d+):\d+\)?$/gm,
+  );
+  for (const [, file = "", line] of frames) {
+    if (!file.startsWith(ours) && !file.includes("node_modules"))
+      return `line ${line} of ${relative(".", file)}`;
+  }
+  return undefined;
+}
+
+/** Loads a TypeScript or JavaScript file whose default export is a workflow. */
+export async function loadWorkflowFile(file: string): Promise<WorkflowFile> {
+  const refuse = (problem: string): never => {
+    throw new KeelsonError("invalid_workflow", `Cannot load ${file}: ${problem}`);
+  };
+  const stat = statSync(file, { throwIfNoEntry: false });
+  if (!stat?.isFile()) refuse(stat ? "it is a folder. Name the workflow's file." : "there is no such file.");
+  const path = realpathSync(file);
+  const { createJiti } = await import("jiti");
+  // The file gets this very copy of the library, wherever it lies.
+  const jiti = createJiti(import.meta.url, {
+    virtualModules: { keelson },
+    alias: { "keelson/documents": join(import.meta.dirname, "../documents/index.js") },
+    interopDefault: false,
+  });
+  let exported: Record<string, unknown> = {};
+  try {
+    exported = await jiti.import(path);
+  } catch (error) {
+    const [message = ""] = messageOf(error).split("\nRequire stack:");
+    const place = placeOf(error);
+    refuse(`${message.trim()}${place && !message.includes(path) ? `\n  (${place})` : ""}`);
+  }
+  const found = [exported, exported.default, Object(exported.default).default].find(isWorkflow);
+  const all = [...new Set(Object.values(exported).filter(isWorkflow))];
+  const workflow = found ?? (all.length === 1 ? all[0] : undefined);
+  if (!workflow)
+    refuse("its default export is not a workflow. It should end with: export default workflow(…)….done(…)");
+  return {
+    path,
+    workflow: workflow as Workflow<unknown>,
+    options: (exported.options ?? {}) as RuntimeOptions,
+  };
+}
+
+export function originOf(text: string | undefined): Origin | undefined {
+  try {
+    const origin = JSON.parse(text ?? "");
+    return typeof origin.file === "string" && typeof origin.cwd === "string" ? origin : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function projectAround(folder: string): string | undefined {
+  if (existsSync(join(folder, "package.json"))) return folder;
+  return dirname(folder) === folder ? undefined : projectAround(dirname(folder));
+}
+
+/** A database may come from anywhere, so it can have only this project's files loaded, or those run from here. */
+export function isInProject({ file, cwd }: Origin): boolean {
+  const here = resolve(".");
+  const path = relative(projectAround(here) ?? here, file);
+  return existsSync(file) && (cwd === here || !(path.startsWith(`..${sep}`) || isAbsolute(path)));
+}
