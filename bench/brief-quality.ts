@@ -1,5 +1,5 @@
 // Measures the brief's retrieval against the lawyers' labels of CUAD v1 (The Atticus Project, CC BY 4.0).
-// Usage: npm run build && npx jiti bench/brief-quality.ts FOLDER [tuning|held-out]
+// Usage: npm run bench:brief -- FOLDER [tuning|held-out]
 // FOLDER holds txt/ and labels.jsonl. Only labelled files are scored.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";

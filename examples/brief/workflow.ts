@@ -72,6 +72,6 @@ export default workflow("brief", { input: Request, budget: { tokens: 900_000, ca
         (await isPublished(draft, published.key, signal)) || [
           `It cannot be read back from ${output.publishedTo}.`,
         ],
-      retry: 7,
+      retry: { attempts: 7, maxDelay: "2s" },
     },
   );

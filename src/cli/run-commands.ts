@@ -26,7 +26,7 @@ async function finish(invocation: Invocation, runtime: Runtime, id: string, ask 
     const review = result.waiting.find((item) => item.kind === "review" && !seen.has(item.id));
     if (review?.kind !== "review") break;
     seen.add(review.id);
-    invocation.terminal.note(`\n${describeReview(review)}`);
+    invocation.terminal.say(`\n${describeReview(review)}`);
     const approved = await asker.ask("Approve?");
     if (approved === undefined) continue;
     await runtime[approved ? "approve" : "deny"](review.id, { digest: review.digest });

@@ -77,6 +77,11 @@ export class Terminal {
     this.#stdout(`${this.json ? toJson(document) : inert(text())}\n`);
   }
 
+  /** Text that belongs with the result when a person reads it. */
+  say(text: string): void {
+    process.stdout.write(`${inert(text)}\n`);
+  }
+
   /** Text for a person, which is not the result. */
   note(text: string): void {
     process.stderr.write(`${inert(text)}\n`);
