@@ -51,7 +51,12 @@ function inputsFor(scope, pick) {
   const by = "someone";
   if (command?.type === "start") return [{ type: "start", scope: id }];
   if (command?.type === "acquire")
-    return ["acquired", "blocked"].map((type) => ({ type, scope: id, key: command.key, heldBy: "other" }));
+    return ["acquired", "blocked", "resume"].map((type) => ({
+      type,
+      scope: id,
+      key: command.key,
+      heldBy: "other",
+    }));
   if (command) {
     const at = { scope: id, attempt: command.attempt };
     const unsent = visit.task.role === "send" && !visit.effect.inFlight;
