@@ -30,7 +30,7 @@ function run(notice, command, args, shell = false) {
 
 refresh("node_modules/.keelson-installed", ["package-lock.json"], () => {
   if (process.argv.includes("--installed")) return;
-  const args = ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"];
+  const args = ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"];
   run("Installing dependencies…", "npm", args, process.platform === "win32");
 });
 

@@ -208,6 +208,16 @@ describe("damage", () => {
     expect(readFileSync(db).equals(before)).toBe(true);
   });
 
+  test("a full database is named as such by every kind of statement", async () => {
+    const connection = await openDatabase(scratchDb());
+    connection.value("PRAGMA max_page_count = 40");
+    for (const method of ["exec", "run", "all"]) {
+      const write = () => connection[method]("INSERT INTO blobs VALUES (x'00', zeroblob(1e6)) RETURNING 1");
+      expect(write).toThrow(expect.objectContaining({ code: "disk_full" }));
+    }
+    connection.close();
+  });
+
   test("migrations run once, in order, and all or nothing", async () => {
     const { db, id } = await storedRun();
     const next = [...MIGRATIONS, "CREATE TABLE extra (n)"];

@@ -26,13 +26,21 @@ async function loadDriver(): Promise<new (path: string) => Database> {
   return Reflect.get(driver, "DatabaseSync");
 }
 
+/** The prebuilt driver leaves the code off an error that is met while reading rows. */
+const CODES_BY_MESSAGE: Record<string, number> = {
+  "database is locked": 5,
+  "disk I/O error": 10,
+  "database disk image is malformed": 11,
+  "database or disk is full": 13,
+  "file is not a database": 26,
+};
+
 /** Says what a failure of SQLite or of the file system means for the person who has the file. */
 export function explain(error: unknown, path: string): unknown {
   if (error instanceof KeelsonError) return error;
-  const { errcode, sqliteCode, code, syscall } = Object(error);
-  const primary: unknown =
-    typeof (errcode ?? sqliteCode) === "number" ? (errcode ?? sqliteCode) & 0xff : undefined;
-  if (primary === undefined && syscall === undefined) return error;
+  const { errcode, code, syscall } = Object(error);
+  if (typeof errcode !== "number" && code !== "ERR_SQLITE_ERROR" && syscall === undefined) return error;
+  const primary = typeof errcode === "number" ? errcode & 0xff : CODES_BY_MESSAGE[messageOf(error)];
   const fail = (kind: KeelsonError["code"], message: string): KeelsonError =>
     new KeelsonError(kind, message, { cause: error });
   const kept = "Everything recorded so far is kept";
