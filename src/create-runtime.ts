@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { resolveModel } from "./agent/model-spec.ts";
+import { Desk } from "./agent/models/desk.ts";
 import { Settings } from "./graph/settings.ts";
 import { Catalog } from "./runtime/catalog.ts";
 import type { Runtime, RuntimeOptions } from "./runtime/options.ts";
@@ -38,12 +38,9 @@ export async function createRuntime(options: RuntimeOptions = {}): Promise<Runti
   );
 
   const catalog = new Catalog();
-  for (const workflow of workflows) catalog.add(workflow);
-  const resolved =
-    typeof options.model === "string"
-      ? await resolveModel(options.model)
-      : { model: options.model, secrets: {} };
-  const secrets = new Secrets({ ...resolved.secrets, ...options.secrets });
+  for (const workflow of workflows) catalog.declare(workflow);
+  const secrets = new Secrets(options.secrets);
+  const models = await Desk.open(options.model, secrets);
   const store = await SqliteStore.open(db === IN_MEMORY ? db : resolve(db));
-  return SqlHost.open(store, { ...options, catalog, secrets, leaseMs, model: resolved.model });
+  return SqlHost.open(store, { ...options, catalog, secrets, leaseMs, models });
 }

@@ -1,11 +1,33 @@
-export { type AgentOptions, type AgentResult, agent, type ToolSource } from "./agent/agent.ts";
-export type { Message, ReplyPart, ToolResult } from "./agent/message.ts";
-export { type EffectTool, type ReadTool, type Tool, tool } from "./agent/tool.ts";
+export { agent, generate } from "./agent/agent.ts";
+export { type OutputPart, type ToolOutput, toolOutput } from "./agent/governor/output.ts";
+export {
+  type Conversation,
+  conversation,
+  type FilePart,
+  type Message,
+  type ReplyPart,
+  type ToolResult,
+  type UserContent,
+} from "./agent/message.ts";
+export type { AgentOptions, AgentResult, GenerateOptions, ToolSource } from "./agent/options.ts";
+export { type Thread, type ThreadOptions, thread } from "./agent/thread.ts";
+export { type McpCall, type McpOptions, type McpServer, mcp } from "./agent/tools/mcp.ts";
+export type { McpAddress } from "./agent/tools/mcp-connection.ts";
+export {
+  type EffectTool,
+  type ReadTool,
+  type SdkTool,
+  type Tool,
+  type ToolReview,
+  tool,
+  type WorkflowTool,
+} from "./agent/tools/tool.ts";
+export { uiMessageResponse } from "./agent/ui-stream.ts";
 export type { Problem } from "./core/check.ts";
 export { type ErrorCode, KeelsonError } from "./core/error.ts";
 export type { Event, Resolution } from "./core/events.ts";
 export type { Plan } from "./core/plan.ts";
-export type { Status } from "./core/ref.ts";
+export type { Ref, Status } from "./core/ref.ts";
 export { createRuntime } from "./create-runtime.ts";
 export type { Claim, Conflict, Fact, Resolved, Settlement } from "./graph/assertions.ts";
 export type { Builder, Mistake, OpenBuilder } from "./graph/builder.ts";
@@ -26,19 +48,27 @@ export type { Budget, Duration, Retry } from "./graph/settings.ts";
 export { workflow } from "./graph/workflow.ts";
 export type {
   Answered,
+  Chunk,
+  ForkOptions,
   Host,
+  Raise,
   RunError,
   RunResult,
   RunSummary,
+  StreamItem,
+  StreamOptions,
+  TokenCause,
   TraceEvent,
   Usage,
+  UsageReport,
   Waiting,
+  WaitingBudget,
   WaitingEffect,
   WaitingResource,
   WaitingReview,
   WaitingVersion,
 } from "./ports/host.ts";
-export type { Model } from "./ports/model.ts";
+export type { MeteredModel, Model, ModelChoice, Price, RateLimit } from "./ports/model.ts";
 export type { StoredAnswer } from "./runtime/answers.ts";
 export type { RunOptions, Runtime, RuntimeOptions } from "./runtime/options.ts";
 export type { Artifact } from "./values/artifact.ts";

@@ -90,6 +90,5 @@ ${GROUND_RULES}`,
   prompt: ({ question, passages }: { question: string; passages: readonly Quotation[] }) =>
     `Question: ${question}\n\nPassages:\n\n${listed(passages)}`,
   output: Writing,
-  maxTurns: 3,
   maxOutputTokens: 16_000,
 });

@@ -33,7 +33,7 @@ export type Draft = z.infer<typeof Draft>;
 /** The passages that answer, and those among them that disagree. */
 export type Passages = Pick<Draft, "quotations" | "contradictions" | "omitted">;
 
-const NO_ANSWER = "The folder holds no answer to this question.";
+const NO_ANSWER = "The folder holds no answer that these searches can find.";
 const QUOTED =
   /"([^"]{1,2000})"|[“„]([^“”]{1,2000})[”“]|«([^«»]{1,2000})»|(?<![\p{L}\p{N}])['‘]([^'‘’]{1,2000})['’](?![\p{L}\p{N}])/gu;
 
@@ -115,14 +115,24 @@ export async function compose({
   writing,
   model,
 }: Materials): Promise<Draft> {
+  const body = writing ? await fromWriting(request.folder, writing, passages) : withoutModel(passages);
+  const unread = survey.unread.length;
+  const doubt =
+    body.answer === NO_ANSWER && unread > 0
+      ? ` It may be in what could not be read: ${plural(unread, "file")}, listed below.`
+      : "";
   return {
     question: request.question,
     publishTo: request.publishTo,
     model: model ?? null,
-    ...(writing ? await fromWriting(request.folder, writing, passages) : withoutModel(passages)),
+    ...body,
+    answer: body.answer + doubt,
     filesRead: survey.read,
     unread: survey.unread,
-    notSearched: missing.map(({ name, reason }) => ({ search: name, reason })),
+    notSearched: missing.map(({ name, status, reason }) => ({
+      search: name,
+      reason: status === "cancelled" ? "two other searches finished first, and were enough." : reason,
+    })),
     omitted: passages.omitted,
   };
 }

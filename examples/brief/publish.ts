@@ -61,10 +61,13 @@ async function post(draft: Draft, key: string, signal: AbortSignal): Promise<voi
       throw new Rejected(`Cannot reach ${draft.publishTo} (${code ?? message}).`, { retryable: true });
     throw new Error(`No response from ${draft.publishTo} (${message ?? error.message}).`);
   });
-  await response.body?.cancel().catch(() => {});
-  if (response.ok) return;
+  if (response.ok) {
+    await response.body?.cancel().catch(() => {});
+    return;
+  }
+  const said = (await response.text().catch(() => "")).slice(0, 300).trim();
   const { status } = response;
-  const message = `${draft.publishTo} answered ${status}.`;
+  const message = `${draft.publishTo} answered ${status}${said ? `: ${said}` : "."}`;
   // A 5xx, a timeout or a conflict may come after the target has acted.
   const refused = status >= 400 && status < 500 && status !== 408 && status !== 409;
   throw refused ? new Rejected(message, { retryable: status === 429 }) : new Error(message);

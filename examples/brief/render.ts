@@ -1,5 +1,7 @@
+import { existsSync } from "node:fs";
 import type { Draft } from "./draft.ts";
 import { describePosition, type Quotation } from "./evidence/index.ts";
+import { CLOSING_WORDS } from "./request.ts";
 
 /** One line of Markdown that shows exactly this text: no link, image, tag or heading can come of it. */
 function plain(text: string): string {
@@ -40,12 +42,15 @@ export function render(draft: Draft): string {
   const parts = [`# ${plain(question)}`, ...answer.split(/\n\s*\n/).map(plain)];
   if (contradictions.length > 0) parts.push("## Where the sources disagree");
   for (const { about, sides } of contradictions) parts.push(plain(about), ...sides.map(quote));
-  if (quotations.length > 0) parts.push("## Quotations", ...quotations.map(quote));
-  parts.push("## Coverage", coverage(draft), `${method} Each quotation was checked against its source.`);
+  const disputed = new Set(contradictions.flatMap(({ sides }) => sides.map(quote)));
+  const others = quotations.map(quote).filter((each) => !disputed.has(each));
+  if (others.length > 0) parts.push("## Quotations", ...others);
+  parts.push("## Coverage", coverage(draft), `${method} ${CLOSING_WORDS}`);
   return `${parts.join("\n\n")}\n`;
 }
 
 /** What the reviewer reads. */
 export function preview(draft: Draft): string {
-  return `${render(draft)}\nTo be published to ${draft.publishTo}`;
+  const replacing = existsSync(draft.publishTo) ? ", replacing the file that is there" : "";
+  return `${render(draft)}\nTo be published to ${draft.publishTo}${replacing}`;
 }

@@ -1,5 +1,5 @@
-import { statSync } from "node:fs";
-import { resolve } from "node:path";
+import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { join, resolve, sep } from "node:path";
 import { resolveFolder } from "keelson/documents";
 import { z } from "zod";
 
@@ -40,12 +40,28 @@ const Folder = z
     return resolve(folder);
   });
 
-export const Request = z.object(
-  {
-    question: z.string().trim().min(1, "must not be empty").max(2000),
-    folder: Folder,
-    publishTo: Destination,
-  },
-  "must be an object with a question, a folder and publishTo",
-);
+/** How every brief ends, in Markdown and in JSON. */
+export const CLOSING_WORDS = "Each quotation was checked against its source.";
+
+/** Publishing replaces a file, which must not be one of the documents. An earlier brief may go. */
+function isSource({ folder, publishTo }: { folder: string; publishTo: string }): boolean {
+  if (isUrl(publishTo) || !existsSync(publishTo) || !existsSync(folder) || !statSync(publishTo).isFile())
+    return false;
+  const inside = realpathSync(publishTo).startsWith(join(realpathSync(folder), sep));
+  return inside && statSync(publishTo).size > 0 && !readFileSync(publishTo).includes(CLOSING_WORDS);
+}
+
+export const Request = z
+  .object(
+    {
+      question: z.string().trim().min(1, "must not be empty").max(2000),
+      folder: Folder,
+      publishTo: Destination,
+    },
+    "must be an object with a question, a folder and publishTo",
+  )
+  .refine((request) => !isSource(request), {
+    path: ["publishTo"],
+    error: "is one of the folder's documents, and would be replaced",
+  });
 export type Request = z.output<typeof Request>;

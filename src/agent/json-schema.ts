@@ -1,34 +1,59 @@
+import type { FlexibleSchema } from "@ai-sdk/provider-utils";
 import type { StandardJSONSchemaV1 } from "@standard-schema/spec";
-import { messageOf } from "../core/error.ts";
-import type { Schema } from "../graph/schema.ts";
-import type { Settings } from "../graph/settings.ts";
+import { KeelsonError, messageOf } from "../core/error.ts";
+import { isSchema, type Schema } from "../graph/schema.ts";
 
-/** A schema in the form that a model is told. */
-export function jsonSchemaOf(schema: Schema, what: string, settings: Settings): object {
+export type JsonSchema = Record<string, unknown>;
+
+/** A schema in the form that a model is told. It may also be any kind of schema that the AI SDK takes. */
+export async function jsonSchemaOf(schema: unknown, what: string): Promise<JsonSchema> {
   try {
-    const { jsonSchema } = schema["~standard"] as Partial<StandardJSONSchemaV1.Props>;
-    if (jsonSchema) return jsonSchema.input({ target: "draft-07" });
+    const standard = isSchema(schema)
+      ? (schema["~standard"] as Partial<StandardJSONSchemaV1.Props>)
+      : undefined;
+    if (standard?.jsonSchema) return standard.jsonSchema.input({ target: "draft-07" });
+    if (standard && standard.vendor !== "zod")
+      throw new Error("it is no Standard JSON Schema. Wrap Valibot's in toStandardJsonSchema().");
+    const { asSchema } = await import("@ai-sdk/provider-utils");
+    return (await asSchema(schema as FlexibleSchema).jsonSchema) as JsonSchema;
   } catch (error) {
-    settings.refuse(`${what} cannot be told to a model as JSON Schema: ${messageOf(error)}`);
+    throw new KeelsonError(
+      "invalid_option",
+      `${what} cannot be told to a model as JSON Schema: ${messageOf(error)}`,
+    );
   }
-  return settings.refuse(
-    `${what} must be a Standard JSON Schema too, as Zod's and ArkType's are. Wrap Valibot's in toStandardJsonSchema().`,
-  );
+}
+
+function standard(validate: Schema["~standard"]["validate"]): Schema {
+  return { "~standard": { version: 1, vendor: "keelson", validate } };
 }
 
 /** A Standard Schema for a JSON Schema. The validator loads when the first value is checked. */
-export function fromJsonSchema(json: Record<string, unknown>): Schema & StandardJSONSchemaV1 {
+export function fromJsonSchema(json: JsonSchema): Schema & StandardJSONSchemaV1 {
   let validator: Schema | undefined;
-  const validate: Schema["~standard"]["validate"] = async (value) => {
-    validator ??= (await import("zod")).fromJSONSchema(json);
-    return validator["~standard"].validate(value);
-  };
-  return {
-    "~standard": {
-      version: 1,
-      vendor: "keelson",
-      validate,
-      jsonSchema: { input: () => json, output: () => json },
-    },
-  };
+  const checked = standard(async (value) => {
+    const zod = await import("zod");
+    try {
+      validator ??= zod.fromJSONSchema(json);
+    } catch {
+      // A few keywords, such as `if`, have no equal there. The tool still checks its own arguments.
+      validator = zod.looseObject({});
+    }
+    const result = await validator["~standard"].validate(value);
+    return result.issues ? result : { value };
+  });
+  return { "~standard": { ...checked["~standard"], jsonSchema: { input: () => json, output: () => json } } };
+}
+
+/** A Standard Schema for any kind of schema that the AI SDK takes. */
+export function fromSdkSchema(schema: unknown): Schema {
+  if (isSchema(schema)) return schema;
+  return standard(async (value) => {
+    const { validate, jsonSchema } = (await import("@ai-sdk/provider-utils")).asSchema(
+      schema as FlexibleSchema,
+    );
+    if (!validate) return fromJsonSchema((await jsonSchema) as JsonSchema)["~standard"].validate(value);
+    const result = await validate(value);
+    return result.success ? { value: result.value } : { issues: [{ message: result.error.message }] };
+  });
 }

@@ -1,7 +1,7 @@
 import { KeelsonError } from "../core/error.ts";
 import type { Resolution } from "../core/events.ts";
 import { hasEnded } from "../core/ref.ts";
-import type { Answered } from "../ports/host.ts";
+import type { Answered, Raise } from "../ports/host.ts";
 import type { Runtime } from "../runtime/options.ts";
 import { fileToEdit, openEditor } from "./editor.ts";
 import type { CodeFlags, Invocation } from "./invocation.ts";
@@ -23,7 +23,7 @@ async function answer(
   const { terminal } = invocation;
   const reader = await invocation.reader();
   const isOver = async (): Promise<boolean> =>
-    hasEnded((await (await invocation.reader()).summary(id)).status);
+    hasEnded((await (await invocation.reader()).summary(id.replace(/\/.*/s, ""))).status);
   // The workflow's secrets must be known before a note or a receipt is stored, so its code is loaded first.
   let worker: Runtime | undefined;
   let obstacle: KeelsonError | undefined;
@@ -37,13 +37,14 @@ async function answer(
   const { run, recorded } = await give(runtime).catch(async (error: unknown) => {
     if (
       !(error instanceof KeelsonError) ||
-      !["not_found", "digest_mismatch", "not_open"].includes(error.code)
+      !["not_found", "digest_mismatch", "not_open", "already_answered"].includes(error.code)
     )
       throw error;
-    const { id: root } = await runtime.summary(id);
+    const [root = id] = id.split("/");
     throw new KeelsonError(
       error.code,
       `${error.message}\nSee what is waiting: ${invocation.hint("show", root)}`,
+      { details: { ...error.details } },
     );
   });
   invocation.progress.pause();
@@ -85,9 +86,13 @@ export async function revise(
 ): Promise<number> {
   let { value: argument, digest } = flags;
   if (argument === undefined) {
-    const review = (await (await invocation.reader()).show(id)).waiting.find((item) => item.id === id);
+    const [root = id] = id.split("/");
+    const review = (await (await invocation.reader()).show(root)).waiting.find((item) => item.id === id);
     if (review?.kind !== "review")
-      throw new KeelsonError("not_found", `There is no open review with the id ${JSON.stringify(id)}.`);
+      throw new KeelsonError(
+        "not_found",
+        `There is no open review with the id ${JSON.stringify(id)}. See what is waiting: ${invocation.hint("show", root)}`,
+      );
     if (!review.editable)
       throw new KeelsonError("not_editable", `${id} cannot be revised: it declares no schema for edits.`);
     const file = fileToEdit(review.payload);
@@ -126,5 +131,12 @@ export function resolve(
   const receipt = flags.receipt === undefined ? undefined : jsonArgument("--receipt", flags.receipt);
   return answer(invocation, id, flags, (runtime) =>
     runtime.resolve(id, { resolution, receipt, note: flags.note }),
+  );
+}
+
+export function raise(invocation: Invocation, id: string, flags: AnswerFlags & Raise): Promise<number> {
+  const { tokens, usd, calls, bytes, time, note } = flags;
+  return answer(invocation, id, flags, (runtime) =>
+    runtime.raise(id, { tokens, usd, calls, bytes, time, note }),
   );
 }

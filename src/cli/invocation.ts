@@ -8,7 +8,7 @@ import { type Hint, hinting } from "./hints.ts";
 import { Progress } from "./progress.ts";
 import { describeResult } from "./report.ts";
 import { Terminal } from "./terminal.ts";
-import { isInProject, loadWorkflowFile, originOf, type WorkflowFile } from "./workflow-file.ts";
+import { isInProject, loadWorkflowFile, type Origin, originOf, type WorkflowFile } from "./workflow-file.ts";
 
 export interface CommonFlags {
   db?: string;
@@ -17,7 +17,7 @@ export interface CommonFlags {
 
 export interface CodeFlags {
   file?: string;
-  model?: string;
+  model?: string[];
 }
 
 /** One use of the command: its streams, and the runtime that it has open. */
@@ -27,6 +27,10 @@ export class Invocation {
   readonly hint: Hint;
   /** The run that this process is driving, for the message on interruption. */
   driving?: string;
+  /** Where the code that this process has loaded came from. */
+  origin?: Origin;
+  /** While set, Ctrl-C does this instead of ending the command. */
+  onInterrupt?: () => void;
   readonly #db: string;
   #runtime?: Runtime;
 
@@ -54,7 +58,8 @@ export class Invocation {
   }
 
   /** Opens the database to drive runs of one workflow, and only those that it is asked to. */
-  async worker({ workflow, options }: WorkflowFile, model: string | undefined): Promise<Runtime> {
+  async worker({ workflow, options, path }: WorkflowFile, model: string[] | undefined): Promise<Runtime> {
+    this.origin = { file: path, cwd: process.cwd(), model };
     await this.close();
     let warned = "";
     this.#runtime = await createRuntime({
@@ -67,7 +72,7 @@ export class Invocation {
       ...options,
       db: this.#db,
       model: model ?? options.model,
-      workflows: [workflow, ...(options.workflows ?? [])],
+      workflows: [...(options.workflows ?? []), workflow],
       adopt: false,
       onEvent: (event) => {
         this.progress.onEvent(event);
@@ -79,7 +84,7 @@ export class Invocation {
 
   /** Opens the database with the code of a run, from the folder that the run was started in. */
   async workerFor(id: string, flags: CodeFlags): Promise<Runtime> {
-    const summary = await (await this.reader()).summary(id);
+    const summary = await (await this.reader()).summary(id.replace(/\/.*/s, ""));
     const origin = originOf(summary.origin);
     const file = flags.file ?? (origin && isInProject(origin) ? origin.file : undefined);
     if (file === undefined) {

@@ -26,6 +26,28 @@ function readText(path: string): string {
   return textOf(readFileSync(path === "-" ? 0 : path));
 }
 
+const TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|-?\d[\d.eE+-]*|[{}]/g;
+
+/** What `JSON.parse` would change or drop in silence, in a text that it has accepted. */
+function ambiguityIn(text: string): string | undefined {
+  const keys: Set<string>[] = [];
+  for (const [token, quoted, colon] of text.matchAll(TOKEN)) {
+    if (token === "{") keys.push(new Set());
+    else if (token === "}") keys.pop();
+    else if (quoted && colon) {
+      const key: string = JSON.parse(quoted);
+      if (keys.at(-1)?.has(key)) return `the key ${quoted} is given twice. Keep one`;
+      keys.at(-1)?.add(key);
+    } else if (
+      !quoted &&
+      (!Number.isFinite(Number(token)) || (/^-?\d+$/.test(token) && BigInt(token) !== BigInt(Number(token))))
+    ) {
+      return `the number ${token} cannot be held exactly. Put it in quotes`;
+    }
+  }
+  return undefined;
+}
+
 /** The value of an option that is JSON, `@FILE`, or `@-` for standard input. */
 export function jsonArgument(option: string, argument: string): unknown {
   const path = argument.startsWith("@") ? argument.slice(1) : undefined;
@@ -35,8 +57,9 @@ export function jsonArgument(option: string, argument: string): unknown {
   } catch (error) {
     throw new KeelsonError("invalid_input", `Cannot read ${path} for ${option}: ${messageOf(error)}.`);
   }
+  let value: unknown;
   try {
-    return JSON.parse(text);
+    value = JSON.parse(text);
   } catch (error) {
     const remedy =
       path === undefined
@@ -47,4 +70,7 @@ export function jsonArgument(option: string, argument: string): unknown {
       `${path ?? option} is not valid JSON: ${messageOf(error).replace(/\s+/g, " ")}.${remedy}`,
     );
   }
+  const ambiguity = ambiguityIn(text);
+  if (ambiguity) throw new KeelsonError("invalid_input", `In ${path ?? option}, ${ambiguity}.`);
+  return value;
 }

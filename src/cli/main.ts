@@ -42,7 +42,15 @@ function interruption(invocation: Invocation): Promise<NodeJS.Signals> {
     invocation.terminal.note(`warning: a promise that no step awaited was rejected: ${messageOf(reason)}`),
   );
   return new Promise((resolve, reject) => {
-    for (const signal of ["SIGINT", "SIGTERM"] as const) process.once(signal, () => resolve(signal));
+    process.once("SIGTERM", resolve);
+    process.on("SIGINT", function interrupted(signal) {
+      const { onInterrupt } = invocation;
+      invocation.onInterrupt = undefined;
+      if (onInterrupt) return onInterrupt();
+      // A second Ctrl-C ends the process at once.
+      process.off(signal, interrupted);
+      resolve(signal);
+    });
     process.on("uncaughtException", reject);
     // Node would exit in silence, with code 13, if a workflow file waited for something that cannot come.
     process.once("beforeExit", () =>
@@ -79,6 +87,12 @@ export async function main(argv: string[]): Promise<number> {
 
   const invocation = new Invocation(order.flags);
   const { terminal, hint } = invocation;
+  // Exit code 0 means done, so a workflow that ends the process must not give it.
+  const cutShort = (): void => {
+    const resume = invocation.driving ? ` The run is kept: ${hint("resume", invocation.driving)}` : "";
+    process.exitCode = complain(invocation, new Error(`The workflow's code called process.exit().${resume}`));
+  };
+  process.on("exit", cutShort);
   let code: number;
   try {
     const outcome = await Promise.race([order.perform(invocation), interruption(invocation)]);
@@ -91,6 +105,7 @@ export async function main(argv: string[]): Promise<number> {
     code = complain(invocation, error);
   }
   await invocation.close().catch(() => {});
+  process.off("exit", cutShort);
   await terminal.drained();
   return code;
 }

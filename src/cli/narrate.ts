@@ -36,7 +36,11 @@ function notable(event: TraceEvent): string | undefined {
     case "join.closed":
       return `${event.fired ? "joined" : "join failed"} with ${event.succeeded} done`;
     case "guard.passed":
-      return `passed revision ${event.pass.revision} of ${event.pass.of} (${event.pass.digest.slice(0, 12)})`;
+      return `passed revision ${event.pass.revision} of ${event.pass.of}`;
+    case "budget.starved":
+      return `waiting for more budget: ${event.reason}`;
+    case "budget.raised":
+      return `budget raised ${signed(event)}`;
     case "review.opened":
       return `waiting for a review of revision ${event.revision}`;
     case "review.answered":
@@ -56,7 +60,9 @@ function notable(event: TraceEvent): string | undefined {
     case "effect.resolved":
       return `resolved as ${event.resolution} ${signed(event)}`;
     case "effect.confirmed":
-      return `confirmed by ${event.source}`;
+      return event.reused
+        ? "not sent again: took the receipt of the earlier run"
+        : `confirmed by ${event.source}`;
     case "effect.rejected":
       return `did not happen: ${oneLine(event.fault.message)}`;
     default:
@@ -67,7 +73,11 @@ function notable(event: TraceEvent): string | undefined {
 function routine(event: TraceEvent): string | undefined {
   switch (event.type) {
     case "run.started":
-      return `started with${sketch(event.input)}`;
+      return event.fork
+        ? `forked from ${event.fork.of} at ${event.fork.from}`
+        : `started with${sketch(event.input)}`;
+    case "node.replayed":
+      return `recorded result${sketch(event.value)}`;
     case "scope.stopping":
       return `stopping: ${oneLine(event.ending.fault.message)}`;
     case "scope.ended":

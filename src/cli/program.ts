@@ -1,10 +1,12 @@
 import { createRequire } from "node:module";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { DEFAULT_DATABASE } from "../create-runtime.ts";
-import { approve, cancel, deny, resolve, revise } from "./answer-commands.ts";
+import { approve, cancel, deny, raise, resolve, revise } from "./answer-commands.ts";
+import { chat } from "./chat-command.ts";
 import type { CommonFlags, Invocation } from "./invocation.ts";
 import { list, show, trace } from "./read-commands.ts";
-import { resume, run } from "./run-commands.ts";
+import { fork, resume, run } from "./run-commands.ts";
+import { usage } from "./usage-command.ts";
 
 /** A parsed command line, ready to be carried out. It resolves with the exit code. */
 export interface Order {
@@ -23,12 +25,22 @@ const STATUSES = [
   "cancelled",
   "unknown",
 ];
-const MODEL = "openai:NAME, anthropic:NAME, google:NAME, or an OpenAI-compatible URL#NAME";
+const MODEL =
+  "openai:NAME, anthropic:NAME, google:NAME, or an OpenAI-compatible URL#NAME; repeat it for fallbacks";
 const ASK = "show each review and ask for the answer here";
 
 function count(text: string): number {
   if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
   throw new InvalidArgumentError("It must be a whole number of at least 1.");
+}
+
+function amount(text: string): number {
+  if (/^\d+(\.\d+)?$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("It must be a number, with no separators.");
+}
+
+function gather(text: string, earlier: string[] = []): string[] {
+  return [...earlier, text];
 }
 
 /** Reads a command line. It throws Commander's error for wrong usage, and after printing help. */
@@ -46,12 +58,12 @@ export function parseOrder(argv: string[]): Order | undefined {
     );
 
   const add = <Flags>(
-    usage: string,
+    syntax: string,
     description: string,
     perform: (invocation: Invocation, id: string, flags: Flags) => Promise<number>,
   ): Command => {
     const command = program
-      .command(usage)
+      .command(syntax)
       .description(description)
       .option("--db <path>", `the database (default: ${DEFAULT_DATABASE})`)
       .option("--json", "print one JSON document on stdout");
@@ -65,19 +77,27 @@ export function parseOrder(argv: string[]): Order | undefined {
   const withCode = (command: Command): Command =>
     command
       .option("--file <path>", "the workflow's file, if it has moved or is not in this project")
-      .option("--model <spec>", "another model than the one that the run was started with");
+      .option("--model <spec>", "another model than the one that the run was started with", gather);
   const answering = (command: Command): Command =>
     withCode(command).option("--note <text>", "kept with the answer");
 
   add("run <file>", "run a workflow until it ends or needs a person", run)
     .option("--input <json>", "the input: JSON, @FILE, or @- for standard input")
     .option("--key <key>", "the same key with the same input resumes the same run")
-    .option("--model <spec>", MODEL)
+    .option("--model <spec>", MODEL, gather)
     .option("--ask", ASK);
   withCode(add("resume <run>", "carry on a run that was interrupted or answered", resume)).option(
     "--ask",
     ASK,
   );
+  withCode(add("fork <run>", "start a new run from a node, on this one's recorded results", fork))
+    .requiredOption("--from <node>", "the top-level node to run again from")
+    .option("--repeat-effects", "send effects again without asking")
+    .option("--ask", ASK);
+  add("chat <file>", "talk with an agent, in a thread that is kept", chat)
+    .option("--thread <id>", "the thread to carry on, or to start")
+    .option("--model <spec>", MODEL, gather);
+  add("usage <run>", "explain where a run's tokens went", usage);
   add("list", "list runs, newest first", (invocation, _, flags: Parameters<typeof list>[1]) =>
     list(invocation, flags),
   )
@@ -105,6 +125,12 @@ export function parseOrder(argv: string[]): Order | undefined {
     .option("--absent", "it did not happen and no longer can: send it again")
     .option("--abandon", "give up: the run ends as unknown")
     .option("--receipt <json>", "with --happened, what the target shows");
+  answering(add("raise <id>", "add to a budget that has run out and waits", raise))
+    .option("--tokens <n>", "more tokens", amount)
+    .option("--usd <n>", "more dollars", amount)
+    .option("--calls <n>", "more calls", amount)
+    .option("--bytes <n>", "more stored bytes", amount)
+    .option("--time <duration>", "more time from now, such as 10m");
   answering(add("cancel <run>", "cancel a run or nested run", cancel));
 
   program.parse(argv, { from: "user" });

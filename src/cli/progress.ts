@@ -16,7 +16,14 @@ export class Progress {
   #frame = 0;
   #lines = 0;
 
+  #muted = false;
+
+  mute(): void {
+    this.#muted = true;
+  }
+
   readonly onEvent = (event: TraceEvent): void => {
+    if (this.#muted || event.type === "attempt.emitted") return;
     const line = this.#narrator.tell(event);
     if (event.type === "attempt.started") this.#running.add(event.scope);
     else if (event.type.startsWith("attempt.") || event.type === "task.withdrawn")

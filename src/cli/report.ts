@@ -1,4 +1,6 @@
+import type { AgentResult } from "../agent/options.ts";
 import type { RunError, RunResult, Waiting, WaitingReview } from "../ports/host.ts";
+import { List } from "../values/list.ts";
 import type { Hint } from "./hints.ts";
 import { display, indent, table } from "./terminal.ts";
 
@@ -6,7 +8,7 @@ const WAITS_SHOWN = 20;
 
 /** What a reviewer should read before answering. */
 export function describeReview(review: WaitingReview): string {
-  const { id, revision, role, expiresAt, denial, refusedEdit, preview, payload } = review;
+  const { id, revision, role, expiresAt, denial, refusedEdit, mayRepeat, preview, payload } = review;
   const facts = [
     `revision ${revision}`,
     role && `for the role "${role}"`,
@@ -15,6 +17,8 @@ export function describeReview(review: WaitingReview): string {
   return [
     `Review ${id} (${facts.filter(Boolean).join(", ")})`,
     denial && `Paused: ${denial.by} denied this revision${denial.note ? `: ${denial.note}` : "."}`,
+    mayRepeat &&
+      `This effect may repeat one of ${mayRepeat}, which this run is forked from. Approving sends it.`,
     refusedEdit && `The last edit was undone. ${refusedEdit}`,
     `\n${indent(preview ?? display(payload), "  │ ").replace(/^$/gm, "  │")}\n`,
   ]
@@ -43,6 +47,23 @@ function describeWait(item: Waiting, run: string, hint: Hint, seen: ReadonlySet<
     ["Give up on it:", hint("resolve", item.id, "--abandon")],
     item.lookups > 0 && ["Look it up again:", hint("resume", run)],
   ])}`;
+    case "budget": {
+      const more = Object.entries(item.limit).flatMap(([name, amount]) => [`--${name}`, String(amount || 1)]);
+      const spent = Object.entries(item.limit).map(
+        ([name, amount]) => `${Reflect.get(item.spent, name)} of ${amount} ${name}`,
+      );
+      const raise = hint(
+        "raise",
+        item.id,
+        ...more,
+        ...(item.deadline === undefined ? [] : ["--time", "10m"]),
+      );
+      return `${item.reason}${spent.length > 0 ? ` Spent: ${spent.join(", ")}.` : ""}\n${choices([
+        ["Give it more:", raise],
+        ["See where it went:", hint("usage", run)],
+        ["Give the run up:", hint("cancel", run)],
+      ])}`;
+    }
     case "resource":
       return `${item.id} needs the resource "${item.resource}", which ${item.heldBy} holds.\n${choices([
         ["See why:", hint("show", item.heldBy)],
@@ -54,6 +75,11 @@ function describeWait(item: Waiting, run: string, hint: Hint, seen: ReadonlySet<
         ["Or give the run up:", hint("cancel", run)],
       ])}`;
   }
+}
+
+/** A person wants an agent's answer. Its transcript is in `--json`. */
+function isAgentResult(output: unknown): output is AgentResult<unknown> {
+  return Object(output).transcript instanceof List && "cutShort" in Object(output);
 }
 
 function describeError({ name, message, node, cause }: RunError): string {
@@ -79,7 +105,8 @@ export function describeResult(
     usage.usd > 0 && `$${usage.usd}`,
   ].filter(Boolean);
   const parts = [`${id} (${workflow}): ${status}${spent.length > 0 ? `, after ${spent.join(", ")}` : ""}`];
-  if (result.status === "done") parts.push(display(result.output));
+  if (result.status === "done")
+    parts.push(display(isAgentResult(result.output) ? result.output.output : result.output));
   if (result.error) parts.push(`${describeError(result.error)}\n\nEvery step: ${hint("trace", id)}`);
   parts.push(...waiting.slice(0, WAITS_SHOWN).map((item) => describeWait(item, root, hint, seen)));
   if (waiting.length > WAITS_SHOWN)

@@ -1,16 +1,16 @@
+import { KeelsonError } from "../core/error.ts";
 import { hasEnded } from "../core/ref.ts";
 import type { RunResult } from "../ports/host.ts";
 import type { Runtime } from "../runtime/options.ts";
-import { Asker } from "./ask.ts";
+import { Asker, askReviews } from "./ask.ts";
 import type { CodeFlags, Invocation } from "./invocation.ts";
 import { jsonArgument } from "./json-argument.ts";
-import { describeReview } from "./report.ts";
-import { loadWorkflowFile, type Origin } from "./workflow-file.ts";
+import { loadWorkflowFile } from "./workflow-file.ts";
 
 export interface RunFlags {
   input?: string;
   key?: string;
-  model?: string;
+  model?: string[];
   ask?: boolean;
 }
 
@@ -19,22 +19,11 @@ function exitCodeOf({ status }: RunResult): number {
 }
 
 async function finish(invocation: Invocation, runtime: Runtime, id: string, ask = false): Promise<number> {
-  let result = await invocation.drive(runtime, id);
+  const drive = (): Promise<RunResult> => invocation.drive(runtime, id);
   const asker = new Asker();
   const seen = new Set<string>();
-  while (ask) {
-    const review = result.waiting.find((item) => item.kind === "review" && !seen.has(item.id));
-    if (review?.kind !== "review") break;
-    seen.add(review.id);
-    invocation.terminal.say(`\n${describeReview(review)}`);
-    const approved = await asker.ask("Approve?");
-    if (approved === undefined) continue;
-    await runtime[approved ? "approve" : "deny"](review.id, { digest: review.digest });
-    result = await invocation.drive(runtime, id);
-    // After a denial that pauses the run, the same draft is not put to the same person again.
-    if (!approved)
-      for (const item of result.waiting) if (item.kind === "review" && item.denial) seen.add(item.id);
-  }
+  const first = await drive();
+  const result = ask ? await askReviews(invocation.terminal, runtime, first, { asker, seen, drive }) : first;
   asker.close();
   await invocation.report(result, { seen });
   return exitCodeOf(result);
@@ -48,8 +37,12 @@ export async function run(
   const value = input === undefined ? undefined : jsonArgument("--input", input);
   const loaded = await loadWorkflowFile(file);
   const runtime = await invocation.worker(loaded, model);
-  const origin: Origin = { file: loaded.path, cwd: process.cwd(), model };
-  const id = await runtime.start(loaded.workflow, value, { key, origin: JSON.stringify(origin) });
+  const started = runtime.start(loaded.workflow, value, { key, origin: JSON.stringify(invocation.origin) });
+  const id = await started.catch((error: unknown) => {
+    if (input !== undefined || !(error instanceof KeelsonError) || error.code !== "invalid_input")
+      throw error;
+    throw new KeelsonError(error.code, `${error.message}\nGive it with --input JSON or --input @FILE.`);
+  });
   invocation.terminal.note(`${id} (${loaded.workflow.name})`);
   return finish(invocation, runtime, id, ask);
 }
@@ -62,4 +55,16 @@ export async function resume(
   const reader = await invocation.reader();
   const { status } = await reader.summary(id);
   return finish(invocation, hasEnded(status) ? reader : await invocation.workerFor(id, flags), id, flags.ask);
+}
+
+export async function fork(
+  invocation: Invocation,
+  id: string,
+  flags: CodeFlags & { from: string; repeatEffects?: boolean; ask?: boolean },
+): Promise<number> {
+  const runtime = await invocation.workerFor(id, flags);
+  const { from, repeatEffects } = flags;
+  const forked = await runtime.fork(id, { from, repeatEffects, origin: JSON.stringify(invocation.origin) });
+  invocation.terminal.note(`${forked}, forked from ${id} at ${from}`);
+  return finish(invocation, runtime, forked, flags.ask);
 }

@@ -16,7 +16,7 @@ export interface WorkflowFile {
 export interface Origin {
   file: string;
   cwd: string;
-  model?: string;
+  model?: string[];
 }
 
 /** The first place in the user's own code that an error passed through, which is all of a stack that they need. */

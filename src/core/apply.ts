@@ -1,7 +1,7 @@
-import { charge, commit, refundUnused, sum } from "./envelope.ts";
-import type { Event, EventOf } from "./events.ts";
+import { charge, commit, refundUnused, setLimit, sum } from "./envelope.ts";
+import type { Envelope, Event, EventOf, Sent } from "./events.ts";
 import { isBusy } from "./pending.ts";
-import { known, type Plan, positionOf, type Spend } from "./plan.ts";
+import { known, type Plan, positionOf } from "./plan.ts";
 import type { Ref } from "./ref.ts";
 import { type Effect, flowOf, nodeOf, parentOf, type Scope, type State, visitOf } from "./state.ts";
 
@@ -10,6 +10,7 @@ export function apply(plan: Plan, state: State, event: Event): void {
   switch (event.type) {
     case "run.started":
       state.scopes[""] = newScope(event, 0, event.input);
+      state.fork = event.fork && { ...event.fork, sent: event.fork.sent.map((sent) => ({ ...sent })) };
       return;
     case "run.stranded":
       state.stranded = event.difference;
@@ -18,9 +19,10 @@ export function apply(plan: Plan, state: State, event: Event): void {
       state.stranded = undefined;
       return;
     case "scope.opened":
-      open(plan, state, event);
+      open(state, event);
       return;
     case "attempt.late":
+    case "attempt.emitted":
       return;
     default: {
       const scope = known(state.scopes[event.scope], `the scope of ${event.type}`);
@@ -35,12 +37,28 @@ function applyToScope(plan: Plan, state: State, scope: Scope, event: Event): voi
   switch (event.type) {
     case "scope.stopping":
       scope.stopping = event.ending;
+      if (scope.visit) scope.visit.starved = undefined;
+      return;
+    case "scope.admitted":
+      setLimit(state, scope, event.limit);
+      scope.deadline = event.deadline;
+      scope.waits = event.waits;
+      visitOf(scope).starved = undefined;
+      return;
+    case "budget.raised":
+      scope.raises = (scope.raises ?? 0) + 1;
+      scope.deadline = event.deadline ?? scope.deadline;
+      return;
+    case "budget.widened":
+      setLimit(state, scope, sum(scope.limit, event.amount));
       return;
     case "scope.ended":
       fold(plan, state, scope, event);
       return;
     case "scope.rewound":
       rewind(plan, scope, event);
+      if (state.fork && scope.parent === undefined && event.to !== nodeOf(plan, scope).name)
+        state.fork.recorded = {};
       return;
     case "node.entered":
       enter(plan, scope, event);
@@ -49,19 +67,23 @@ function applyToScope(plan: Plan, state: State, scope: Scope, event: Event): voi
       applyToTask(state, scope, event);
       applyToNode(plan, scope, event);
       if (event.type.startsWith("effect.")) applyToEffect(plan, scope, event);
+      if (state.fork) markUsed(state.fork.sent, nodeOf(plan, scope).name, event);
   }
 }
 
-function newScope(
-  event: { scope: string; limit?: Spend; deadline?: number },
-  flow: number,
-  input: Ref,
-): Scope {
-  const { scope: id, limit, deadline } = event;
-  return { id, flow, values: [input], revisions: [1], visits: [], childCount: 0, limit, deadline };
+function markUsed(sent: Sent[], node: string, event: Event): void {
+  if (event.type !== "node.replayed" && event.type !== "effect.confirmed") return;
+  for (const each of sent) {
+    if (event.type === "effect.confirmed" ? each.key === event.key : each.under === node) each.used = true;
+  }
 }
 
-function open(plan: Plan, state: State, event: EventOf<"scope.opened">): void {
+function newScope(event: Envelope & { scope: string }, flow: number, input: Ref): Scope {
+  const { scope: id, limit, deadline, waits } = event;
+  return { id, flow, values: [input], revisions: [1], visits: [], childCount: 0, limit, deadline, waits };
+}
+
+function open(state: State, event: EventOf<"scope.opened">): void {
   const parent = known(state.scopes[event.parent], "a scope's parent");
   const visit = visitOf(parent);
   let input = event.input;
@@ -70,7 +92,7 @@ function open(plan: Plan, state: State, event: EventOf<"scope.opened">): void {
   } else {
     const fan = known(visit.fan, "a branch's fan");
     fan.opened++;
-    input = nodeOf(plan, parent).kind === "map" ? { item: event.branch, of: fan.input } : fan.input;
+    input = "items" in fan.input ? fan.input.items[event.branch] : fan.input;
   }
   const scope = newScope(event, event.flow, known(input, "a scope's input"));
   scope.parent = parent.id;
@@ -112,6 +134,7 @@ function enter(plan: Plan, scope: Scope, event: EventOf<"node.entered">): void {
   scope.visits[node] = count;
   const id = count === 1 ? `${scope.id}/${event.node}` : `${scope.id}/${event.node}@${count}`;
   scope.visit = { id, node, failures: 0, losses: 0, task: event.role && { role: event.role } };
+  if (scope.edit && node > scope.edit.review) scope.edit = undefined;
   if (scope.rework && node > scope.rework.from) scope.rework = undefined;
 }
 
@@ -140,8 +163,15 @@ function applyToTask(state: State, scope: Scope, event: Event): void {
   const task = visit.task;
   switch (event.type) {
     case "task.scheduled":
-      visit.task = { role: event.role, notBefore: event.notBefore };
+      visit.task = { role: event.role, notBefore: event.notBefore, booked: event.booked };
+      visit.starved = undefined;
       return;
+    case "budget.starved": {
+      const { envelope, reason, role, admit } = event;
+      visit.starved = { envelope, reason, role, admit };
+      visit.task = undefined;
+      return;
+    }
     case "task.due":
       known(task, "a due task").notBefore = undefined;
       return;
@@ -167,6 +197,7 @@ function applyToTask(state: State, scope: Scope, event: Event): void {
     case "attempt.lost":
       visit.losses++;
       break;
+    case "attempt.paused":
     case "task.withdrawn":
       break;
     default:
@@ -184,14 +215,20 @@ function applyToTask(state: State, scope: Scope, event: Event): void {
 function applyToNode(plan: Plan, scope: Scope, event: Event): void {
   const visit = visitOf(scope);
   switch (event.type) {
+    case "attempt.succeeded":
+      if ("join" in nodeOf(plan, scope)) visit.prepared = event.value;
+      return;
     case "node.routed":
       if (event.label.startsWith("on ")) visit.handling = true;
       return;
     case "node.completed":
+    case "node.replayed":
       write(scope, visit.node, event.value);
       return;
     case "fan.opened": {
-      const { input, size, deadline } = event;
+      const { size, deadline } = event;
+      const input = known(visit.prepared ?? scope.values[0], "a fan's input");
+      visit.prepared = undefined;
       visit.fan = { input, size, deadline, opened: 0, ended: 0, succeeded: 0, endings: [] };
       return;
     }
@@ -222,6 +259,7 @@ function applyToNode(plan: Plan, scope: Scope, event: Event): void {
     case "review.answered": {
       visit.review = undefined;
       const node = nodeOf(plan, scope);
+      if (event.answer === "approve" && node.kind === "effect") visit.mayRepeat = true;
       if (event.answer === "deny" && node.kind === "review" && node.pauses) {
         scope.notice = { denial: { by: event.by, note: event.note } };
       }

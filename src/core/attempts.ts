@@ -1,3 +1,4 @@
+import { starve } from "./budgets.ts";
 import type { Decision } from "./decision.ts";
 import { concludeLookup, concludeSend } from "./effects.ts";
 import type { Outcome } from "./inputs.ts";
@@ -13,12 +14,25 @@ export function concludeAttempt(decision: Decision, scope: Scope, attempt: numbe
   const { role, reserved } = known(visit.task, "a running task");
   const node = nodeOf(decision.plan, scope);
   const wasInFlight = visit.effect?.inFlight === true;
-  const spent = outcome?.spent ?? reserved;
+  const ended = { scope: scope.id, attempt, spent: outcome?.spent ?? reserved, calls: outcome?.calls };
 
-  if (!outcome) decision.emit({ type: "attempt.lost", scope: scope.id, attempt, spent });
+  if (outcome?.kind === "paused") {
+    decision.emit({ type: "attempt.paused", ...ended });
+    if ("envelope" in outcome) starve(decision, scope, outcome.envelope, outcome.reason, { role });
+    else
+      decision.emit({
+        type: "task.scheduled",
+        scope: scope.id,
+        role,
+        notBefore: outcome.turnAt,
+        booked: true,
+      });
+    return;
+  }
+  if (!outcome) decision.emit({ type: "attempt.lost", ...ended });
   else if (outcome.kind === "failed")
-    decision.emit({ type: "attempt.failed", scope: scope.id, attempt, fault: outcome.fault, spent });
-  else decision.emit({ type: "attempt.succeeded", scope: scope.id, attempt, ...outcome.result, spent });
+    decision.emit({ type: "attempt.failed", ...ended, fault: outcome.fault });
+  else decision.emit({ type: "attempt.succeeded", ...ended, ...outcome.result });
 
   if (node.kind === "effect" && role === "send") {
     concludeSend(decision, scope, node, wasInFlight, outcome);

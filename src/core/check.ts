@@ -154,21 +154,29 @@ function* checkGuards(flow: Flow, edges: Edge[][], index: number, effect: Effect
   }
 }
 
-/** The first node whose effects no acceptance check inside it covers. */
+/** Whether a node can go on from a child that was cut short, or that failed its own acceptance check. */
+function absorbsEffect(plan: Plan, node: PlanNode): boolean {
+  const absorbs = node.on !== undefined || ("join" in node && node.join.kind !== "all");
+  return absorbs && causesEffect(plan, { ...node, on: undefined });
+}
+
+/** The first node whose effects no acceptance check inside it is sure to cover. */
 export function unacceptedEffect(plan: Plan, flow: Flow): PlanNode | undefined {
   const defers = (index: number): boolean => {
     const inner = plan.flows[index];
     const done = inner?.nodes.at(-1);
     return !!inner && done?.kind === "done" && done.evidence === "caller" && !!unacceptedEffect(plan, inner);
   };
-  return flow.nodes.find((node) => node.kind === "effect" || flowsOf(node).some(defers));
+  return flow.nodes.find(
+    (node) => node.kind === "effect" || absorbsEffect(plan, node) || flowsOf(node).some(defers),
+  );
 }
 
 function* checkEvidence(plan: Plan, flow: Flow): Generator<Problem> {
   const done = flow.nodes.at(-1);
   const effect = done?.kind === "done" && done.evidence === undefined && unacceptedEffect(plan, flow);
   if (effect) {
-    const message = `"${effect.name}" changes the world, so done needs an acceptance check: .done(output, { evidence }).`;
+    const message = `"${effect.name}" changes the world in a way that nothing else is sure to check, so done needs an acceptance check: .done(output, { evidence }).`;
     yield { code: "evidence_missing", message, path: `${effect.name} -> done` };
   }
 }

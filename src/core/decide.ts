@@ -1,7 +1,8 @@
 import { concludeAttempt } from "./attempts.ts";
+import { outOfTime, raiseBudget, starve } from "./budgets.ts";
 import { Decision } from "./decision.ts";
 import { permitSend, resolveUnknown, settleByLateReceipt } from "./effects.ts";
-import { narrowest, shortfall } from "./envelope.ts";
+import { envelopeOf, shortfall } from "./envelope.ts";
 import type { Event } from "./events.ts";
 import { answerReview, expireReview, reviseReview } from "./guards.ts";
 import { type Input, type Refusal, STALE } from "./inputs.ts";
@@ -40,6 +41,8 @@ function accept(decision: Decision, input: Input): Refusal | undefined {
       return reviseReview(decision, input);
     case "resolve":
       return resolveUnknown(decision, input);
+    case "raise":
+      return raiseBudget(decision, input);
     case "cancel": {
       const scope = Object.hasOwn(state.scopes, input.id) ? state.scopes[input.id] : undefined;
       if (!scope) return { code: "not_open", message: "It has ended." };
@@ -49,8 +52,8 @@ function accept(decision: Decision, input: Input): Refusal | undefined {
     }
     case "begin": {
       if (state.ending || Object.hasOwn(state.scopes, "")) return STALE;
-      const envelope = narrowest(decision.now, decision.plan.flows[0]?.budget);
-      decision.emit({ type: "run.started", scope: "", input: input.input, ...envelope });
+      const envelope = envelopeOf(decision.now, decision.plan.flows[0]?.budget);
+      decision.emit({ type: "run.started", scope: "", input: input.input, fork: input.fork, ...envelope });
       decision.enter(known(state.scopes[""], "the root scope"), 0);
       return undefined;
     }
@@ -82,9 +85,21 @@ function acceptForScope(
 ): Refusal | undefined {
   if ("attempt" in input && visitOf(scope).task?.attempt !== input.attempt) return STALE;
   switch (input.type) {
-    case "start":
+    case "start": {
       if (commandOf(scope)?.type !== "start") return STALE;
-      decision.emit({ type: "attempt.started", scope: scope.id, attempt: decision.state.attempts + 1 });
+      const { task, effect } = visitOf(scope);
+      const late = effect ? undefined : outOfTime(decision.state, scope, decision.now);
+      if (late && task) starve(decision, scope, late.id, "Its time budget ran out.", { role: task.role });
+      else decision.emit({ type: "attempt.started", scope: scope.id, attempt: decision.state.attempts + 1 });
+      return undefined;
+    }
+    case "emit":
+      decision.emit({
+        type: "attempt.emitted",
+        scope: scope.id,
+        attempt: input.attempt,
+        chunks: input.chunks,
+      });
       return undefined;
     case "finish":
       concludeAttempt(decision, scope, input.attempt, input.outcome);
@@ -97,15 +112,16 @@ function acceptForScope(
     case "send":
       return permitSend(decision, scope, input.attempt);
     case "reserve": {
-      const lack = shortfall(decision.state, scope, input.amount);
-      if (lack)
-        return { code: "budget_exhausted", message: `The budget is exhausted: the next call ${lack}.` };
-      decision.emit({
-        type: "budget.reserved",
-        scope: scope.id,
-        attempt: input.attempt,
-        amount: input.amount,
-      });
+      const { attempt, amount, call } = input;
+      const short = shortfall(decision.state, scope, amount);
+      if (short) {
+        return {
+          code: "budget_exhausted",
+          message: `The budget is exhausted: the next call ${short.lack}.`,
+          envelope: short.envelope,
+        };
+      }
+      decision.emit({ type: "budget.reserved", scope: scope.id, attempt, amount, call });
       return undefined;
     }
     default: {
@@ -126,7 +142,7 @@ function tick(decision: Decision, scope: Scope): Refusal | undefined {
   const visit = visitOf(scope);
   const node = nodeOf(decision.plan, scope);
   const passed = (time?: number): boolean => time !== undefined && time <= decision.now;
-  if (!scope.stopping && passed(scope.deadline)) {
+  if (!scope.stopping && !scope.waits && passed(scope.deadline)) {
     stopScope(decision, scope, failure("exhausted", "time_exhausted", "Its time budget ran out.", visit.id));
   } else if (!scope.stopping && "join" in node && passed(visit.fan?.deadline)) {
     passJoinDeadline(decision, scope, node);

@@ -1,6 +1,8 @@
 import type { Decision } from "./decision.ts";
 import type { PassRecord, ReceiptSource, TaskResult } from "./events.ts";
-import { type Answer, type Outcome, type Refusal, STALE } from "./inputs.ts";
+import { precedentOf } from "./forks.ts";
+import { openReview } from "./guards.ts";
+import { type Answer, type Conclusion, type Refusal, STALE } from "./inputs.ts";
 import { type EffectNode, known, positionOf } from "./plan.ts";
 import { type Failure, failure } from "./ref.ts";
 import { endingOf, MAX_LOSSES, retryDelayMs, tooManyLosses } from "./retries.ts";
@@ -29,6 +31,18 @@ export function intend(decision: Decision, scope: Scope, node: EffectNode, resul
     }
     passes.push(pass.record);
   }
+  const precedent = precedentOf(decision, scope, node, digest);
+  if (precedent === "ask") {
+    openReview(decision, scope, node, { digest });
+    return;
+  }
+  if (precedent?.receipt) {
+    const { key, receipt } = precedent;
+    decision.emit({ type: "effect.intended", scope: scope.id, key, digest, passes });
+    decision.emit({ type: "effect.confirmed", scope: scope.id, key, ...receipt, reused: true });
+    decision.proceed(scope);
+    return;
+  }
   const { key, resource, idempotent } = result;
   decision.emit({
     type: "effect.intended",
@@ -47,7 +61,7 @@ export function permitSend(decision: Decision, scope: Scope, attempt: number): R
   const { task, effect } = visitOf(scope);
   if (task?.role !== "send" || effect?.inFlight || scope.stopping) return STALE;
   for (let at: Scope | undefined = scope; at; at = parentOf(decision.state, at)) {
-    if ((at.deadline ?? Infinity) <= decision.now)
+    if (!at.waits && (at.deadline ?? Infinity) <= decision.now)
       return { code: "budget_exhausted", message: "Its time has run out." };
   }
   decision.emit({ type: "effect.sending", scope: scope.id, attempt });
@@ -60,7 +74,7 @@ export function concludeSend(
   scope: Scope,
   node: EffectNode,
   wasInFlight: boolean,
-  outcome?: Outcome,
+  outcome?: Conclusion,
 ): void {
   const visit = visitOf(scope);
   if (outcome?.kind === "succeeded") {
@@ -81,7 +95,12 @@ export function concludeSend(
 }
 
 /** Acts on the end of a look-up. `outcome` is absent if the attempt was lost. */
-export function concludeLookup(decision: Decision, scope: Scope, node: EffectNode, outcome?: Outcome): void {
+export function concludeLookup(
+  decision: Decision,
+  scope: Scope,
+  node: EffectNode,
+  outcome?: Conclusion,
+): void {
   const result = outcome?.kind === "succeeded" ? outcome.result : undefined;
   if (result?.label === "found") {
     confirm(decision, scope, "lookup", result);

@@ -1,24 +1,41 @@
+import type { Envelope } from "./events.ts";
 import { type Limits, RESOURCES, type Resource, type Spend } from "./plan.ts";
 import { parentOf, type Scope, type State } from "./state.ts";
 
 // A scope with a limit holds the whole of it in its parent while it is open. So only the nearest limit
 // above a task has to be asked, and siblings can never overdraw a parent between them.
 
-/** How much of a resource a scope may still reserve. Infinity when nothing limits it. */
-export function available(state: State, scope: Scope | undefined, resource: Resource): number {
-  for (let at = scope; at; at = parentOf(state, at)) {
-    const limit = at.limit?.[resource];
-    if (limit !== undefined) return Math.max(0, limit - (at.committed?.[resource] ?? 0));
-  }
-  return Number.POSITIVE_INFINITY;
+/** The nearest scope, at or above this one, that limits a resource. */
+export function limiterOf(state: State, scope: Scope | undefined, resource: Resource): Scope | undefined {
+  let at = scope;
+  while (at && at.limit?.[resource] === undefined) at = parentOf(state, at);
+  return at;
 }
 
-/** Says what does not fit, or nothing if all of it does. */
-export function shortfall(state: State, scope: Scope, amount: Spend): string | undefined {
+/** How much of a resource a scope may still reserve. Infinity when nothing limits it. */
+export function available(state: State, scope: Scope | undefined, resource: Resource): number {
+  const limiter = limiterOf(state, scope, resource);
+  return Math.max(0, (limiter?.limit?.[resource] ?? Infinity) - (limiter?.committed?.[resource] ?? 0));
+}
+
+/** When the time of a scope, or of one above it, runs out. Infinity if never. */
+export function deadlineOf(state: State, scope: Scope | undefined): number {
+  return scope ? Math.min(scope.deadline ?? Infinity, deadlineOf(state, parentOf(state, scope))) : Infinity;
+}
+
+/** Says what does not fit and, if that envelope waits to be raised, which it is. Nothing if all fits. */
+export function shortfall(
+  state: State,
+  scope: Scope,
+  amount: Spend,
+): { lack: string; envelope?: string } | undefined {
   for (const resource of RESOURCES) {
     const wanted = amount[resource] ?? 0;
     const left = available(state, scope, resource);
-    if (wanted > left) return `needs ${quantity(resource, wanted)} and has ${quantity(resource, left)} left`;
+    if (wanted <= left) continue;
+    const limiter = limiterOf(state, scope, resource);
+    const lack = `needs ${quantity(resource, wanted)} and has ${quantity(resource, left)} left`;
+    return { lack, envelope: limiter?.waits && limiter.id };
   }
   return undefined;
 }
@@ -60,6 +77,15 @@ export function refundUnused(state: State, scope: Scope): void {
   commit(state, parentOf(state, scope), unused, -1);
 }
 
+/** Changes a scope's limit, and what it holds in its parent with it. */
+export function setLimit(state: State, scope: Scope, limit: Spend | undefined): void {
+  const held = (): Spend =>
+    Object.fromEntries(RESOURCES.map((resource) => [resource, claim(scope, resource)]));
+  commit(state, parentOf(state, scope), held(), -1);
+  scope.limit = limit;
+  commit(state, parentOf(state, scope), held(), 1);
+}
+
 export function sum(a: Spend | undefined, b: Spend): Spend {
   const total: Spend = { ...a };
   for (const resource of RESOURCES) {
@@ -68,13 +94,21 @@ export function sum(a: Spend | undefined, b: Spend): Spend {
   return total;
 }
 
-/** The narrower of two envelopes, in the form that a scope is opened with. */
-export function narrowest(now: number, a?: Limits, b?: Limits): { limit?: Spend; deadline?: number } {
-  if (!a && !b) return {};
-  const least = (name: Resource | "timeMs"): number => Math.min(a?.[name] ?? Infinity, b?.[name] ?? Infinity);
-  let limit: Spend | undefined;
-  for (const resource of RESOURCES) {
-    if (least(resource) < Infinity) limit = { ...limit, [resource]: least(resource) };
+/** The narrower of two budgets. */
+export function narrower(a: Limits = {}, b: Limits = {}): Limits {
+  const limits: Limits = { waits: a.waits ?? b.waits };
+  for (const name of [...RESOURCES, "timeMs"] as const) {
+    const least = Math.min(a[name] ?? Infinity, b[name] ?? Infinity);
+    if (least < Infinity) limits[name] = least;
   }
-  return { limit, deadline: least("timeMs") < Infinity ? now + least("timeMs") : undefined };
+  return limits;
+}
+
+/** A budget in the form that a scope is opened with. */
+export function envelopeOf(now: number, { timeMs, waits, tools: _, ...limit }: Limits = {}): Envelope {
+  return {
+    limit: Object.keys(limit).length > 0 ? limit : undefined,
+    deadline: timeMs === undefined ? timeMs : now + timeMs,
+    waits,
+  };
 }

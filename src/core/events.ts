@@ -1,5 +1,5 @@
-import type { Spend } from "./plan.ts";
-import type { Ending, Failure, Fault, JoinReport, Ref } from "./ref.ts";
+import type { Limits, Spend } from "./plan.ts";
+import type { Ending, Failure, Fault, JoinReport, Json, Ref } from "./ref.ts";
 
 /** Which piece of a node's user code a task runs. */
 export type Role = "run" | "prepare" | "choose" | "until" | "check" | "send" | "lookup" | "evidence";
@@ -8,7 +8,6 @@ export type Role = "run" | "prepare" | "choose" | "until" | "check" | "send" | "
 export interface TaskResult {
   value?: Ref;
   label?: string;
-  count?: number;
   digest?: string;
   key?: string;
   resource?: string;
@@ -33,40 +32,83 @@ export type PassRecord = {
 export type ReceiptSource = "response" | "lookup" | "person";
 export type Resolution = "happened" | "absent" | "abandon";
 
+/** The envelope that a scope is given. */
+export interface Envelope {
+  limit?: Spend;
+  deadline?: number;
+  waits?: true;
+}
+
+/** What an attempt used. `calls` has an entry, which the core does not read, for each model call. */
+export interface Use {
+  spent?: Spend;
+  calls?: Json[];
+}
+
+/** An effect that the source of a fork sent, or may have. */
+export interface Sent {
+  key: string;
+  digest: string;
+  /** Its workflow's name and its own. */
+  effect: string;
+  /** The top-level node that it was under. */
+  under: string;
+  receipt?: { source: ReceiptSource; value?: Ref; by?: string };
+  /** The fork has taken its receipt, or replayed the node that it was under. */
+  used?: true;
+}
+
+/** What a run takes over from the run that it is forked from. */
+export interface Fork {
+  of: string;
+  from: string;
+  /** The values of top-level nodes, by name. Null for a node that the source skipped. */
+  recorded: Record<string, Ref | null>;
+  sent: Sent[];
+  /** The source had not ended, so it may yet send anything. */
+  unfinished: boolean;
+  /** Whoever forked it asked for effects to be sent again. */
+  repeats: boolean;
+}
+
 /**
  * The facts of a run. Each belongs to a scope (the root's id is "") and, unless it is about the scope
  * itself, to the node that the scope last entered.
  */
 export type Event = { scope: string } & (
-  | { type: "run.started"; input: Ref; limit?: Spend; deadline?: number }
+  | ({ type: "run.started"; input: Ref; fork?: Fork } & Envelope)
   | { type: "run.stranded"; difference: string }
   | { type: "run.resumed" }
-  | {
+  | ({
       type: "scope.opened";
       parent: string;
       flow: number;
       /** Absent for the branches of a fan, whose input follows from `branch`. */
       input?: Ref;
       branch?: number;
-      limit?: Spend;
-      deadline?: number;
-    }
+    } & Envelope)
+  | ({ type: "scope.admitted" } & Envelope)
   | { type: "scope.rewound"; to: string; allowance?: string; fault?: Fault; previous?: Ref }
   | { type: "scope.stopping"; ending: Failure; by?: string }
   | { type: "scope.ended"; ending: Ending; spent?: Spend; late?: true }
   | { type: "node.entered"; node: string; role?: Role }
   | { type: "node.routed"; label: string }
-  | { type: "node.completed"; value: Ref }
-  | { type: "task.scheduled"; role: Role; notBefore?: number }
+  | { type: "node.completed" | "node.replayed"; value: Ref }
+  | { type: "task.scheduled"; role: Role; notBefore?: number; booked?: true }
   | { type: "task.due" }
   | { type: "task.withdrawn"; attempt?: number; spent?: Spend }
   | { type: "attempt.started"; attempt: number }
-  | ({ type: "attempt.succeeded"; attempt: number; spent?: Spend } & TaskResult)
-  | { type: "attempt.failed"; attempt: number; fault: Fault; spent?: Spend }
+  | ({ type: "attempt.succeeded"; attempt: number } & Use & TaskResult)
+  | ({ type: "attempt.failed"; attempt: number; fault: Fault } & Use)
+  | ({ type: "attempt.paused"; attempt: number } & Use)
+  | { type: "attempt.emitted"; attempt: number; chunks: Ref }
   | { type: "attempt.lost"; attempt: number; spent?: Spend }
   | ({ type: "attempt.late"; attempt: number; visit: string } & TaskResult)
-  | { type: "budget.reserved"; attempt: number; amount: Spend }
-  | { type: "fan.opened"; input: Ref; size: number; deadline?: number }
+  | { type: "budget.reserved"; attempt: number; amount: Spend; call?: Json }
+  | { type: "budget.starved"; envelope: string; reason: string; role?: Role; admit?: Limits }
+  | { type: "budget.raised"; id: string; amount: Limits; deadline?: number; by: string; note?: string }
+  | { type: "budget.widened"; amount: Spend }
+  | { type: "fan.opened"; size: number; deadline?: number }
   | { type: "join.closed"; fired: boolean; succeeded: number; unfinished: JoinReport["unfinished"] }
   | { type: "guard.passed"; pass: PassRecord }
   | { type: "review.opened"; digest: string; revision: number; expiresAt?: number; preview?: Ref }
@@ -105,7 +147,7 @@ export type Event = { scope: string } & (
   | { type: "effect.cleared"; key: string; source: "lookup" | "person" }
   | { type: "effect.unknown"; key: string; id: string }
   | { type: "effect.resolved"; id: string; resolution: Resolution; by: string; note?: string }
-  | { type: "effect.confirmed"; key: string; source: ReceiptSource; value?: Ref; by?: string }
+  | { type: "effect.confirmed"; key: string; source: ReceiptSource; value?: Ref; by?: string; reused?: true }
   | { type: "effect.rejected"; key: string; fault: Fault }
   | { type: "effect.abandoned"; key: string }
 );
@@ -119,6 +161,7 @@ export function needsSync(event: Event): boolean {
       return event.amount.bytes === undefined;
     case "scope.ended":
       return event.scope === "";
+    case "budget.starved":
     case "review.opened":
     case "effect.sending":
     case "effect.unknown":

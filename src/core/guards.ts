@@ -2,9 +2,17 @@ import { nodeNamedBy } from "./apply.ts";
 import type { Decision } from "./decision.ts";
 import type { PassRecord, TaskResult } from "./events.ts";
 import type { Answer, Refusal } from "./inputs.ts";
-import { causesEffect, known, type Plan, positionOf, type ReviewNode, type ValidateNode } from "./plan.ts";
+import {
+  causesEffect,
+  type EffectNode,
+  known,
+  type Plan,
+  positionOf,
+  type ReviewNode,
+  type ValidateNode,
+} from "./plan.ts";
 import { failure } from "./ref.ts";
-import { goWrong, rewind } from "./routes.ts";
+import { goWrong, rewind, rewindPast } from "./routes.ts";
 import { interrupt } from "./scopes.ts";
 import { flowOf, nodeOf, type Scope, type State, scopeAround, visitOf } from "./state.ts";
 
@@ -15,10 +23,6 @@ const NOT_OPEN: Refusal = { code: "not_open", message: "It is not waiting for an
 
 function revisionOf(decision: Decision, scope: Scope, name: string): number {
   return known(scope.revisions[positionOf(flowOf(decision.plan, scope), name)], "a revision");
-}
-
-function rewindPast(decision: Decision, scope: Scope, node: number): void {
-  rewind(decision, scope, { to: known(flowOf(decision.plan, scope).nodes[node + 1], "a next node").name });
 }
 
 export function concludeValidation(
@@ -32,19 +36,21 @@ export function concludeValidation(
     const pass = { guard: node.name, of: node.of, digest, revision: revisionOf(decision, scope, node.of) };
     decision.emit({ type: "guard.passed", scope: scope.id, pass });
     decision.proceed(scope);
-  } else if (scope.edit) {
-    // A reviewer's slip goes back to the reviewer. It costs no rework, and the run keeps its draft.
-    const { of } = scope.edit;
-    decision.emit({ type: "review.edit_refused", scope: scope.id, fault: result.fault });
-    rewindPast(decision, scope, of);
   } else {
     goWrong(decision, scope, { status: "failed", fault: result.fault }, ["invalid"]);
   }
 }
 
-export function openReview(decision: Decision, scope: Scope, node: ReviewNode, result: TaskResult): void {
+/** An effect is reviewed at its own node when a fork might be repeating it. */
+export function openReview(
+  decision: Decision,
+  scope: Scope,
+  node: ReviewNode | EffectNode,
+  result: TaskResult,
+): void {
   const digest = known(result.digest, "a digest");
-  const expiresAt = node.expiresMs === undefined ? undefined : decision.now + node.expiresMs;
+  const expiresAt =
+    node.kind === "effect" || node.expiresMs === undefined ? undefined : decision.now + node.expiresMs;
   const revision = revisionOf(decision, scope, node.of);
   decision.emit({
     type: "review.opened",
@@ -75,7 +81,7 @@ export function answerReview(
   const scope = scopeAround(decision.state, id);
   const review = scope?.visit?.id === id ? scope.visit.review : undefined;
   const node = scope && review && nodeOf(decision.plan, scope);
-  if (!scope || !review || node?.kind !== "review") return NOT_OPEN;
+  if (!scope || !review || (node?.kind !== "review" && node?.kind !== "effect")) return NOT_OPEN;
   if ((type === "approve" || digest !== undefined) && digest !== review.digest)
     return mismatch(review.digest);
 
@@ -89,7 +95,9 @@ export function answerReview(
     note,
   });
   const { node: index } = visitOf(scope);
-  if (type === "approve") {
+  if (type === "approve" && node.kind === "effect") {
+    decision.schedule(scope, "prepare");
+  } else if (type === "approve" && node.kind === "review") {
     const { name: guard, of, role } = node;
     const pass: PassRecord = {
       guard,
@@ -103,7 +111,7 @@ export function answerReview(
     };
     decision.emit({ type: "guard.passed", scope: scope.id, pass });
     decision.proceed(scope);
-  } else if (node.pauses && (scope.visits[index] ?? 0) < MAX_REVIEW_ROUNDS) {
+  } else if (node.kind === "review" && node.pauses && (scope.visits[index] ?? 0) < MAX_REVIEW_ROUNDS) {
     // A new id, so that an approval which raced this denial is still refused.
     rewind(decision, scope, { to: node.name });
   } else {

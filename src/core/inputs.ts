@@ -1,21 +1,29 @@
-import type { Resolution, TaskResult } from "./events.ts";
-import type { Spend } from "./plan.ts";
-import type { Fault, Ref } from "./ref.ts";
+import type { Fork, Resolution, TaskResult, Use } from "./events.ts";
+import type { Limits, Spend } from "./plan.ts";
+import type { Fault, Json, Ref } from "./ref.ts";
 
-/** How one attempt ended. */
-export type Outcome =
-  | { kind: "succeeded"; result: TaskResult; spent?: Spend }
-  | {
-      kind: "failed";
-      fault: Fault;
-      retryable: boolean;
-      /** For a send: there is proof that this attempt did not happen. */
-      unsent?: boolean;
-      retryAfterMs?: number;
-      /** A number from 0 to 1 that spreads retries out. */
-      jitter?: number;
-      spent?: Spend;
-    };
+/** What an attempt must wait for: a turn that it has booked under a rate limit, or a larger envelope. */
+export type Pause = { turnAt: number } | { envelope: string; reason: string };
+
+/** How one attempt ended. One that is paused runs again, and costs no retry. */
+export type Outcome = Use &
+  (
+    | { kind: "succeeded"; result: TaskResult }
+    | ({ kind: "paused" } & Pause)
+    | {
+        kind: "failed";
+        fault: Fault;
+        retryable: boolean;
+        /** For a send: there is proof that this attempt did not happen. */
+        unsent?: boolean;
+        retryAfterMs?: number;
+        /** A number from 0 to 1 that spreads retries out. */
+        jitter?: number;
+      }
+  );
+
+/** An outcome that the node has to act on. */
+export type Conclusion = Exclude<Outcome, { kind: "paused" }>;
 
 interface Person {
   by: string;
@@ -28,18 +36,20 @@ export type Answer =
   | ({ type: "deny"; id: string; digest?: string } & Person)
   | ({ type: "revise"; id: string; digest?: string; value: Ref; newDigest: string } & Person)
   | ({ type: "resolve"; id: string; resolution: Resolution; value?: Ref } & Person)
+  | ({ type: "raise"; id: string; amount: Limits } & Person)
   | ({ type: "cancel"; id: string } & Person);
 
 /** Everything that can happen to a run. */
 export type Input =
   | Answer
-  | { type: "begin"; input: Ref }
+  | { type: "begin"; input: Ref; fork?: Fork }
   | { type: "strand"; difference: string }
   /** A worker has taken the run up. */
   | { type: "resume" }
   | { type: "start"; scope: string }
   | { type: "tick"; scope: string }
-  | { type: "reserve"; scope: string; attempt: number; amount: Spend }
+  | { type: "reserve"; scope: string; attempt: number; amount: Spend; call?: Json }
+  | { type: "emit"; scope: string; attempt: number; chunks: Ref }
   /** The attempt asks leave to call the target. Once this is committed, the effect may have happened. */
   | { type: "send"; scope: string; attempt: number }
   | { type: "finish"; scope: string; attempt: number; outcome: Outcome }
@@ -51,8 +61,10 @@ export type Input =
 
 /** Why an input changed nothing. */
 export interface Refusal {
-  code: "stale" | "not_open" | "digest_mismatch" | "not_editable" | "budget_exhausted";
+  code: "stale" | "not_open" | "digest_mismatch" | "not_editable" | "not_limited" | "budget_exhausted";
   message: string;
+  /** The envelope that ran out, if it waits to be raised. */
+  envelope?: string;
 }
 
 export const STALE: Refusal = { code: "stale", message: "The run has moved on." };

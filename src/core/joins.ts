@@ -5,10 +5,10 @@ import { goWrong } from "./routes.ts";
 import { openScope, stopChildren } from "./scopes.ts";
 import { type Fan, type Scope, visitOf } from "./state.ts";
 
-export function openFan(decision: Decision, scope: Scope, node: FanNode, input: Ref, count = 0): void {
-  const size = node.kind === "parallel" ? node.branches.length : count;
+export function openFan(decision: Decision, scope: Scope, node: FanNode, input: Ref): void {
+  const size = node.kind === "parallel" ? node.branches.length : "items" in input ? input.items.length : 0;
   const deadline = node.withinMs === undefined ? undefined : decision.now + node.withinMs;
-  decision.emit({ type: "fan.opened", scope: scope.id, input, size, deadline });
+  decision.emit({ type: "fan.opened", scope: scope.id, size, deadline });
   advanceFan(decision, scope, node);
 }
 

@@ -1,6 +1,7 @@
 import type { Decision } from "./decision.ts";
 import { intend } from "./effects.ts";
 import type { Role, TaskResult } from "./events.ts";
+import { replayNode } from "./forks.ts";
 import { concludeValidation, openReview } from "./guards.ts";
 import { advanceFan, openFan } from "./joins.ts";
 import { type ChildNode, type FanNode, known, type LoopNode, type PlanNode, type RouteNode } from "./plan.ts";
@@ -37,6 +38,7 @@ export function enterNode(decision: Decision, scope: Scope, index: number): void
     enterNode(decision, scope, 1);
     return;
   }
+  if (replayNode(decision, scope, node, index)) return;
   decision.emit({ type: "node.entered", scope: scope.id, node: node.name, role: firstRole(scope, node) });
   if ("prepares" in node && !node.prepares) openChildren(decision, scope, node, {});
 }
@@ -53,7 +55,7 @@ function openChildren(
 ): void {
   const input = inputFor(scope, result);
   if (node.kind === "loop") openPass(decision, scope, node, input);
-  else if (node.kind !== "child") openFan(decision, scope, node, input, result.count);
+  else if (node.kind !== "child") openFan(decision, scope, node, input);
   else openScope(decision, scope, { id: visitOf(scope).id, flow: node.flow, input, budget: node.budget });
 }
 

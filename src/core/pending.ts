@@ -22,12 +22,12 @@ export function commandOf({ visit }: Scope): Command | undefined {
 }
 
 /** When the host must give a scope `tick`. Infinity if never. */
-export function wakeTimeOf({ visit, deadline, stopping }: Scope): number {
+export function wakeTimeOf({ visit, deadline, waits, stopping }: Scope): number {
   const retry = visit?.task?.notBefore ?? Infinity;
   if (stopping) return retry;
   return Math.min(
     retry,
-    deadline ?? Infinity,
+    waits ? Infinity : (deadline ?? Infinity),
     visit?.fan?.deadline ?? Infinity,
     visit?.review?.expiresAt ?? Infinity,
   );

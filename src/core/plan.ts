@@ -22,6 +22,8 @@ export type Spend = { [R in Resource]?: number };
 export interface Limits extends Spend {
   timeMs?: number;
   tools?: string[];
+  /** When it runs out, its work waits for a person to raise it. */
+  waits?: true;
 }
 
 export interface RetryPolicy {
@@ -50,6 +52,8 @@ interface Common {
   name: string;
   retry?: RetryPolicy;
   timeoutMs?: number;
+  /** The longest that an attempt may go without reporting progress. */
+  idleMs?: number;
   on?: { [T in Trouble]?: Target };
 }
 

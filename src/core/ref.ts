@@ -6,7 +6,7 @@ export type StoredRef = { json: Json } | { blob: string };
 /** Names a value. The core moves and combines references, and never looks inside a stored one. */
 export type Ref =
   | StoredRef
-  | { item: number; of: Ref }
+  | { items: StoredRef[] }
   | { record: Record<string, Ref> }
   | { fault: Fault }
   | { join: JoinReport };
@@ -54,7 +54,7 @@ export function hasEnded(status: Status): status is Ending["status"] {
 export function eachStored(ref: Ref | null | undefined, found: (stored: StoredRef) => void): void {
   if (!ref) return;
   if ("json" in ref || "blob" in ref) found(ref);
-  else if ("item" in ref) eachStored(ref.of, found);
+  else if ("items" in ref) for (const item of ref.items) found(item);
   else if ("record" in ref) for (const field of Object.values(ref.record)) eachStored(field, found);
   else if ("join" in ref) for (const ending of ref.join.endings) eachStored(ending && refOf(ending), found);
   else {

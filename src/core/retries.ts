@@ -6,6 +6,13 @@ import type { Visit } from "./state.ts";
 /** Lost attempts cost no retries, but a task that kills its worker every time must stop somewhere. */
 export const MAX_LOSSES = 25;
 
+const EXHAUSTING = new Set<unknown>([
+  "budget_exhausted",
+  "output_limit",
+  "context_overflow",
+  "repairs_exhausted",
+]);
+
 export type Failed = Extract<Outcome, { kind: "failed" }>;
 
 /** How long to wait before trying a failed task again, or nothing if it may not be. */
@@ -16,7 +23,7 @@ export function retryDelayMs({ retry }: PlanNode, visit: Visit, outcome: Failed)
 }
 
 export function endingOf(fault: Fault): Failure {
-  if (fault.code === "budget_exhausted") return { status: "exhausted", fault };
+  if (EXHAUSTING.has(fault.code)) return { status: "exhausted", fault };
   return { status: fault.code === "unauthorized" ? "denied" : "failed", fault };
 }
 

@@ -18,6 +18,13 @@ export function goWrong(
   troubles = troublesOf(ending),
 ): void {
   const visit = visitOf(scope);
+  if (scope.edit && !scope.stopping && ending.status === "failed") {
+    // A reviewer's slip goes back to the reviewer. It costs no rework, and the run keeps its draft.
+    const { of } = scope.edit;
+    decision.emit({ type: "review.edit_refused", scope: scope.id, fault: ending.fault });
+    rewindPast(decision, scope, of);
+    return;
+  }
   const { on } = nodeOf(decision.plan, scope);
   const trouble = visit.handling || scope.stopping ? undefined : troubles.find((name) => on?.[name]);
   const target = trouble && on?.[trouble];
@@ -80,4 +87,9 @@ export function rewind(
   decision.emit({ type: "scope.rewound", scope: scope.id, ...how });
   stopChildren(decision, scope, "Rework voided it.", (child) => (child.opener?.node ?? 0) >= to);
   decision.enter(scope, to);
+}
+
+/** Goes back to just after a node whose value has been replaced. */
+export function rewindPast(decision: Decision, scope: Scope, node: number): void {
+  rewind(decision, scope, { to: known(flowOf(decision.plan, scope).nodes[node + 1], "a next node").name });
 }

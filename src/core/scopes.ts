@@ -1,5 +1,6 @@
+import { starve } from "./budgets.ts";
 import type { Decision } from "./decision.ts";
-import { narrowest, shortfall } from "./envelope.ts";
+import { envelopeOf, narrower, shortfall } from "./envelope.ts";
 import { known, type Limits } from "./plan.ts";
 import { type Ending, type Failure, failure, type Ref } from "./ref.ts";
 import { parentOf, type Scope } from "./state.ts";
@@ -12,27 +13,29 @@ export interface Opening {
   budget?: Limits;
 }
 
-/** Opens a child. One whose envelope does not fit in its parent's ends `exhausted` at once. */
+/** Opens a child. One whose envelope does not fit in its parent's ends `exhausted`, or waits. */
 export function openScope(
   decision: Decision,
   parent: Scope,
   { id, flow, input, branch, budget }: Opening,
 ): void {
-  const envelope = narrowest(decision.now, budget, decision.plan.flows[flow]?.budget);
-  const lack = envelope.limit && shortfall(decision.state, parent, envelope.limit);
-  decision.emit({
-    type: "scope.opened",
-    scope: id,
-    parent: parent.id,
-    flow,
-    input,
-    branch,
-    ...(lack ? {} : envelope),
-  });
+  const own = decision.plan.flows[flow]?.budget;
+  const limits = budget || own ? narrower(budget, own) : undefined;
+  const short = limits && shortfall(decision.state, parent, limits);
+  const envelope = limits && !short ? envelopeOf(decision.now, limits) : {};
+  decision.emit({ type: "scope.opened", scope: id, parent: parent.id, flow, input, branch, ...envelope });
   const scope = known(decision.state.scopes[id], "an opened scope");
-  if (lack)
-    endScope(decision, scope, failure("exhausted", "budget_exhausted", `Not admitted: it ${lack}.`, id));
-  else decision.enter(scope, 0);
+  if (!limits || !short) {
+    decision.enter(scope, 0);
+    return;
+  }
+  const reason = `Not admitted: it ${short.lack}.`;
+  if (short.envelope === undefined) {
+    endScope(decision, scope, failure("exhausted", "budget_exhausted", reason, id));
+  } else {
+    decision.emit({ type: "node.entered", scope: id, node: "input" });
+    starve(decision, scope, short.envelope, reason, { admit: limits });
+  }
 }
 
 export function endScope(decision: Decision, scope: Scope, ending: Ending): void {

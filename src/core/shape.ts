@@ -4,6 +4,7 @@ import type { Plan, PlanNode } from "./plan.ts";
 const TUNING = new Set([
   "retry",
   "timeoutMs",
+  "idleMs",
   "budget",
   "max",
   "concurrency",

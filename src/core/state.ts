@@ -1,5 +1,5 @@
-import type { PassRecord, Role } from "./events.ts";
-import { type Flow, known, type Plan, type PlanNode, type Spend } from "./plan.ts";
+import type { Fork, PassRecord, Role } from "./events.ts";
+import { type Flow, known, type Limits, type Plan, type PlanNode, type Spend } from "./plan.ts";
 import { type Ending, eachStored, type Failure, type Fault, type Ref, refOf, type StoredRef } from "./ref.ts";
 
 /** What the events of a run add up to. It is plain JSON, so a snapshot is its text. */
@@ -12,6 +12,7 @@ export interface State {
   spent?: Spend;
   ending?: Ending;
   stranded?: string;
+  fork?: Pick<Fork, "of" | "recorded" | "sent" | "unfinished" | "repeats">;
 }
 
 /** One execution of a flow: the root, a child, a branch, a handler or a pass of a loop. */
@@ -42,6 +43,8 @@ export interface Scope {
   committed?: Spend;
   spent?: Spend;
   deadline?: number;
+  waits?: true;
+  raises?: number;
   stopping?: Failure;
 }
 
@@ -76,14 +79,22 @@ export interface Visit {
   /** The child is a handler, whose output stands in for the node's. */
   handling?: true;
   loop?: { passes: number; last: Ref };
+  /** The input of a fan that is about to open. */
+  prepared?: Ref;
   fan?: Fan;
   review?: { digest: string; revision: number; expiresAt?: number; preview?: Ref; notice?: ReviewNotice };
   effect?: Effect;
+  /** In a fork, a person has said that this effect may be sent. */
+  mayRepeat?: true;
+  /** The envelope that it waits on, and the task to run or the envelope to take once that is raised. */
+  starved?: { envelope: string; reason: string; role?: Role; admit?: Limits };
 }
 
 export interface Task {
   role: Role;
   notBefore?: number;
+  /** It has waited for its turn under a rate limit. */
+  booked?: true;
   /** Set while an attempt runs. */
   attempt?: number;
   reserved?: Spend;
@@ -149,6 +160,8 @@ export function scopeAround(state: State, id: string): Scope | undefined {
 
 /** Calls `found` with every stored value that a run may still read. */
 export function eachLiveValue(state: State, found: (stored: StoredRef) => void): void {
+  for (const ref of Object.values(state.fork?.recorded ?? {})) eachStored(ref, found);
+  for (const { receipt } of state.fork?.sent ?? []) eachStored(receipt?.value, found);
   for (const { values, visit, rework, edit, stopping } of Object.values(state.scopes)) {
     const faults = [rework?.fault, stopping?.fault, visit?.effect?.doubt];
     const refs = [

@@ -1,23 +1,48 @@
 import type { TaskResult } from "../core/events.ts";
 import type { Outcome, Refusal } from "../core/inputs.ts";
 import type { Plan, Resource, Spend } from "../core/plan.ts";
+import type { Json, Ref } from "../core/ref.ts";
 import type { Scope, State } from "../core/state.ts";
-import type { Services } from "../graph/context.ts";
+import type { Amounts, Context, Services } from "../graph/context.ts";
 import type { NodeCode } from "../graph/program.ts";
-import type { Model } from "../ports/model.ts";
+import type { Ledger } from "../ports/ledger.ts";
+import type { CallPlan, CallUse, MeteredModel, ModelChoice } from "../ports/model.ts";
 import type { Blob, Vault } from "../values/vault.ts";
+
+/** What a metered model needs of the attempt that calls it. */
+export interface CallSite {
+  context: Context;
+  /** How many attempts of this task have failed. */
+  failures: number;
+  /** Waits for a turn under a rate limit. A long wait pauses the attempt instead. */
+  pace(limit: string, gapMs: number): Promise<void>;
+  holdOff(limit: string, until: number): Promise<void>;
+  /** Reserves a call, and gives the function that settles it. */
+  reserve(amounts: Amounts, plan: CallPlan): Promise<(use: CallUse) => void>;
+}
+
+/** Hands out metered models. */
+export interface ModelDesk {
+  usual(site: CallSite): MeteredModel | undefined;
+  other(choice: ModelChoice, site: CallSite): Promise<MeteredModel>;
+}
 
 /** What a worker lends to every attempt. None of it is journaled. */
 export interface Environment {
   vault: Vault;
   services: Services;
-  model?: Model;
+  models: ModelDesk;
+  ledger: Pick<Ledger, "book" | "holdOff">;
+  /** The live objects that attempts share. */
+  pool: Map<object, { close(): unknown }>;
 }
 
 /** What a running attempt may ask of its host. Each promise settles once the answer is committed. */
 export interface HostLine {
   available(resource: Resource): number;
-  reserve(amount: Spend): Promise<Refusal | undefined>;
+  deadline(): number;
+  reserve(amount: Spend, call?: Json): Promise<Refusal | undefined>;
+  emit(chunks: Ref, blobs: Blob[]): void;
   write(blob: Blob): Promise<void>;
   /** Journals that the effect is about to be sent. On success the lease is good until `leaseEnds`. */
   permitSend(): Promise<Refusal | { leaseEnds: number }>;

@@ -20,28 +20,36 @@ export interface Execution {
 export function execute(assignment: Assignment): Execution {
   const task = new Task(assignment);
   const { role } = known(task.visit.task, "a task");
-  const { timeoutMs } = task.node;
+  const { timeoutMs, idleMs } = task.node;
   const work = perform(task, role).then(
-    (result): Report => ({
-      outcome: { kind: "succeeded", result, spent: task.meter.spent },
-      blobs: task.blobs,
-    }),
+    (result): Report => ({ outcome: { kind: "succeeded", result, ...task.close() }, blobs: task.blobs }),
     (thrown: unknown) => failed(task, thrown),
   );
-  if (timeoutMs === undefined) return { report: work, stop: (reason) => task.stop(reason) };
+  if (timeoutMs === undefined && idleMs === undefined)
+    return { report: work, stop: (reason) => task.stop(reason) };
 
-  let timer: NodeJS.Timeout | undefined;
+  const timers: NodeJS.Timeout[] = [];
+  const disarm = (): void => {
+    task.onProgress = undefined;
+    for (const timer of timers) clearTimeout(timer);
+  };
   const report = new Promise<Report>((resolve, reject) => {
     let timedOut = false;
-    timer = setTimeout(
-      () => {
+    const arm = (ms: number, message: string): NodeJS.Timeout => {
+      const expire = (): void => {
         timedOut = true;
-        const error = new KeelsonError("timeout", `It did not finish within ${timeoutMs} ms.`);
+        disarm();
+        const error = new KeelsonError("timeout", message);
         resolve(failed(task, error));
         task.stop(error);
-      },
-      Math.min(timeoutMs, MAX_TIMER_MS),
-    );
+      };
+      const timer = setTimeout(expire, Math.min(ms, MAX_TIMER_MS));
+      timers.push(timer);
+      return timer;
+    };
+    if (timeoutMs !== undefined) arm(timeoutMs, `It did not finish within ${timeoutMs} ms.`);
+    const idle = idleMs === undefined ? undefined : arm(idleMs, `It made no progress for ${idleMs} ms.`);
+    task.onProgress = () => idle?.refresh();
     work
       .then((finished) => {
         if (timedOut && role === "send" && finished.outcome.kind === "succeeded") {
@@ -49,10 +57,10 @@ export function execute(assignment: Assignment): Execution {
         }
         resolve(finished);
       }, reject)
-      .finally(() => clearTimeout(timer));
+      .finally(disarm);
   });
   const stop = (reason: Error): void => {
-    clearTimeout(timer);
+    disarm();
     task.stop(reason);
   };
   return { report, stop };
@@ -60,11 +68,14 @@ export function execute(assignment: Assignment): Execution {
 
 function failed(task: Task, thrown: unknown): Report {
   if (isStorageFailure(thrown)) throw thrown;
+  const { pause } = task.meter;
+  if (pause && pause.error === thrown && !task.visit.effect)
+    return { outcome: { kind: "paused", ...pause.until, ...task.close() }, blobs: [] };
   const { fault, blobs } = faultOf(task.assignment.environment.vault, thrown, task.path);
   const unsent = !task.called || thrown instanceof Rejected;
   const advice = retryAdvice(thrown, task.code.retryWhen);
   return {
-    outcome: { kind: "failed", fault, ...advice, unsent, jitter: Math.random(), spent: task.meter.spent },
+    outcome: { kind: "failed", fault, ...advice, unsent, jitter: Math.random(), ...task.close() },
     blobs,
   };
 }

@@ -15,6 +15,9 @@ const PERMANENT = new Set<ErrorCode>([
   "unauthorized",
   "invalid_input",
   "invalid_option",
+  "output_limit",
+  "context_overflow",
+  "repairs_exhausted",
 ]);
 
 function fieldOf(thrown: unknown, key: string): unknown {

@@ -1,8 +1,12 @@
 import { sum } from "../core/envelope.ts";
 import { KeelsonError } from "../core/error.ts";
+import type { Use } from "../core/events.ts";
+import type { Pause } from "../core/inputs.ts";
 import type { Spend } from "../core/plan.ts";
+import type { Json } from "../core/ref.ts";
 import type { Amounts, Reservation } from "../graph/context.ts";
 import type { Usage } from "../ports/host.ts";
+import type { CallPlan, CallUse } from "../ports/model.ts";
 import type { HostLine } from "./assignment.ts";
 
 function spendOf(amounts: Amounts): Spend {
@@ -33,13 +37,17 @@ export function usageOf({ tokens = 0, microUsd = 0, calls = 0, bytes = 0 }: Spen
 export class Meter {
   readonly #host: HostLine;
   readonly #charges: Spend[] = [];
+  readonly #calls: (CallUse | null)[] = [];
+  /** Set when `error` was thrown only to make the attempt wait. */
+  pause?: { error: Error; until: Pause };
 
   constructor(host: HostLine) {
     this.#host = host;
   }
 
-  get spent(): Spend | undefined {
-    return this.#charges.reduce<Spend | undefined>(sum, undefined);
+  get use(): Use {
+    const spent = this.#charges.reduce<Spend | undefined>(sum, undefined);
+    return { spent, calls: this.#calls.length > 0 ? ([...this.#calls] as Json[]) : undefined };
   }
 
   remaining(): Usage {
@@ -55,6 +63,15 @@ export class Meter {
   async reserve(amounts: Amounts): Promise<Reservation> {
     const charge = await this.#take(spendOf(amounts));
     return { settle: (used) => void Object.assign(charge, spendOf(used)) };
+  }
+
+  async reserveCall(amounts: Amounts, plan: CallPlan): Promise<(use: CallUse) => void> {
+    const charge = await this.#take(spendOf(amounts), plan);
+    const index = this.#calls.push(null) - 1;
+    return (use) => {
+      Object.assign(charge, spendOf({ tokens: use.input + use.output, usd: use.usd }));
+      this.#calls[index] = use;
+    };
   }
 
   /** Reserves room for as many of these bytes as fit, and says how many that is. */
@@ -78,13 +95,14 @@ export class Meter {
     if (this.#host.available("bytes") !== Infinity) await this.#take({ bytes });
   }
 
-  async #take(amount: Spend): Promise<Spend> {
-    const refusal = await this.#host.reserve(amount);
-    if (refusal)
-      throw new KeelsonError(
-        refusal.code === "budget_exhausted" ? refusal.code : "cancelled",
-        refusal.message,
-      );
+  async #take(amount: Spend, call?: CallPlan): Promise<Spend> {
+    const refusal = await this.#host.reserve(amount, call);
+    if (refusal) {
+      const { code, message, envelope } = refusal;
+      const error = new KeelsonError(code === "budget_exhausted" ? code : "cancelled", message);
+      if (envelope !== undefined) this.pause = { error, until: { envelope, reason: message } };
+      throw error;
+    }
     const charge = { ...amount };
     this.#charges.push(charge);
     return charge;

@@ -24,7 +24,7 @@ class Assembly {
 
   value(ref: Ref): unknown {
     if ("json" in ref || "blob" in ref) return this.#stored(ref);
-    if ("item" in ref) return (this.value(ref.of) as unknown[])[ref.item];
+    if ("items" in ref) return this.#seal(ref.items.map(this.#stored));
     if ("fault" in ref) return this.#error(ref.fault);
     if ("join" in ref) return this.#joined(ref.join);
     return this.#seal(

@@ -87,7 +87,7 @@ async function prepareChildren(task: Task): Promise<TaskResult> {
     if (items.push(item) > MAX_BRANCHES)
       throw new KeelsonError("invalid_input", `A map may have at most ${MAX_BRANCHES} items.`);
   }
-  return { value: await task.keep(items, `${node.name}'s items`), count: items.length };
+  return { value: { items: await task.keepEach(items, `${node.name}'s items`) } };
 }
 
 /** A check that forgets to return, or returns something that only looks true, must not pass. */

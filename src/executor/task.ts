@@ -1,15 +1,17 @@
 import { KeelsonError } from "../core/error.ts";
+import type { Use } from "../core/events.ts";
 import { type Flow, known, type PlanNode, positionOf } from "../core/plan.ts";
 import type { Ref, StoredRef } from "../core/ref.ts";
-import { flowOf, parentOf, type Rework, type Scope, type Visit, visitOf } from "../core/state.ts";
+import { flowOf, parentOf, type Visit, visitOf } from "../core/state.ts";
 import type { Context } from "../graph/context.ts";
 import type { NodeCode, ScopeView } from "../graph/program.ts";
-import type { Issue } from "../graph/schema.ts";
-import type { RunError } from "../ports/host.ts";
-import { readArtifact, writeArtifact } from "../values/artifact.ts";
-import { sha256 } from "../values/digest.ts";
+import type { Chunk } from "../ports/host.ts";
+import { decode } from "../values/decode.ts";
+import { encode, MAX_VALUE_BYTES } from "../values/encode.ts";
 import type { Blob } from "../values/vault.ts";
 import type { Assignment } from "./assignment.ts";
+import { contextOf } from "./context.ts";
+import { Emitter } from "./emitter.ts";
 import { Meter } from "./meter.ts";
 import { copyValue, readValue } from "./resolve.ts";
 import { scopeView } from "./scope-view.ts";
@@ -27,7 +29,9 @@ export class Task {
   /** The effect's `send` has been called, so the target may have heard of it. */
   called = false;
   stoppedBy?: Error;
+  onProgress?: () => void;
   #controller?: AbortController;
+  #emitter?: Emitter;
 
   constructor(assignment: Assignment) {
     const { plan, code, scope, host } = assignment;
@@ -60,6 +64,23 @@ export class Task {
     return scopeView(flowOf(plan, parent), parent.values, known(scope.opener, "an opener").node, read);
   }
 
+  emit(chunk: Chunk): void {
+    const { environment, host } = this.assignment;
+    this.onProgress?.();
+    this.#emitter ??= new Emitter((chunks) => {
+      const { ref, blobs } = environment.vault.pack(chunks, "chunks", "redact");
+      host.emit(ref, blobs);
+    });
+    // A copy is taken now, so that what cannot be stored is thrown at the caller and not from a timer.
+    this.#emitter.add(decode(encode(chunk, { name: "chunk" })) as Chunk);
+  }
+
+  /** Sends what is still to be emitted, and says what the attempt used. */
+  close(): Use {
+    this.#emitter?.close();
+    return this.meter.use;
+  }
+
   stop(reason: Error): void {
     this.stoppedBy ??= reason;
     this.#controller?.abort(reason);
@@ -88,58 +109,27 @@ export class Task {
     return ref;
   }
 
+  /** Stores each item by itself, so that a branch reads its own item and not the whole list. */
+  async keepEach(items: readonly unknown[], name: string): Promise<StoredRef[]> {
+    let total = 0;
+    const packed = items.map((item, index) => {
+      const each = this.assignment.environment.vault.pack(item, `${name}[${index}]`);
+      total += each.bytes;
+      if (total <= MAX_VALUE_BYTES) return each;
+      throw new KeelsonError(
+        "unstorable",
+        `Cannot store ${name}: together they pass ${MAX_VALUE_BYTES / 2 ** 20} MiB. Map over ids or artifacts.`,
+      );
+    });
+    await this.meter.wholeRoom(total);
+    for (const { blobs } of packed) for (const blob of blobs) this.blobs.push(blob);
+    return packed.map(({ ref }) => ref);
+  }
+
   /** Stores what must be recorded whatever the envelope has left. */
   record(value: unknown, name: string): StoredRef {
     const { ref, blobs } = this.assignment.environment.vault.pack(value, name, "redact");
     for (const blob of blobs) this.blobs.push(blob);
     return ref;
   }
-}
-
-function describeRework(
-  task: Task,
-  scope: Scope,
-  { from, round, fault, previous }: Rework,
-): Context["rework"] {
-  const error = fault && (task.read({ fault }) as RunError);
-  const issues =
-    fault?.code === "invalid" ? (error?.issues as Issue[]) : error ? [{ message: error.message }] : [];
-  const node = known(flowOf(task.assignment.plan, scope).nodes[from], "a reworking node");
-  return { from: node.name, round, issues, previous: previous && task.read(previous) };
-}
-
-function contextOf(task: Task): Context {
-  const { run, state, scope, host, environment } = task.assignment;
-  const { vault, services, model } = environment;
-  const { visit, meter } = task;
-  return {
-    run: run + scope.id,
-    attempt: visit.failures + visit.losses + 1,
-    services,
-    model,
-    get key() {
-      return sha256(run + visit.id).slice(0, 32);
-    },
-    get signal() {
-      return task.signal;
-    },
-    get rework() {
-      let at: Scope | undefined = scope;
-      while (at && !at.rework) at = parentOf(state, at);
-      return at?.rework && describeRework(task, at, at.rework);
-    },
-    secret: (name) => vault.secrets.get(name),
-    reserve: (amounts) => meter.reserve(amounts),
-    remaining: () => meter.remaining(),
-    store: (content, mediaType = typeof content === "string" ? "text/plain" : "application/octet-stream") =>
-      writeArtifact(content, mediaType, {
-        secrets: vault.secrets,
-        room: (bytes) => meter.room(bytes),
-        write: (blob) => (task.stoppedBy ? Promise.reject(task.stoppedBy) : host.write(blob)),
-      }),
-    read: (artifact, range) => readArtifact(vault, artifact, range),
-    skip: (reason) => {
-      throw new KeelsonError("skipped", reason);
-    },
-  };
 }

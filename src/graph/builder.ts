@@ -92,6 +92,18 @@ type Then<In, Out, S, J, E, N extends string, Value, O, Known, B = never> = [
     >
   : Mistake<`unknown option: ${Exclude<keyof O, keyof Known> & string}`>;
 
+type Sent<In, Out, S, J, N extends string, Value, O> = Then<
+  In,
+  Out,
+  S,
+  J,
+  true,
+  N,
+  Receipt<Value>,
+  O,
+  EffectOptions<S, N, never> & { of: 0 }
+>;
+
 /** Workflows beneath a node get `input`'s result, or else the workflow's own input, which must then fit. */
 type Fed<S, O, B, Next> = O extends { input: unknown }
   ? Next
@@ -99,13 +111,15 @@ type Fed<S, O, B, Next> = O extends { input: unknown }
     ? Next
     : Mistake<"the workflow's input does not fit this node's child: give the node an input">;
 
-type Finishing<S, J, E, Output> = [Exclude<J, { to: "done" }>] extends [never]
-  ? [E] extends [never]
-    ? [options?: DoneOptions<S, Output>]
-    : [options: DoneOptions<S, Output> & Required<Pick<DoneOptions<S, Output>, "evidence">>]
-  : [
-      Mistake<`no later node is named ${Get<Exclude<J, { to: "done" }>, "to"> & string}; going back needs a max`>,
-    ];
+type Closed<J> = [Exclude<J, { to: "done" }>] extends [never]
+  ? unknown
+  : Mistake<`no later node is named ${Get<Exclude<J, { to: "done" }>, "to"> & string}; going back needs a max`>;
+
+type Accepted<E, Otherwise> = [E] extends [never] ? unknown : Otherwise;
+
+type Guards<S, Of> =
+  | Having<S, Pass<Of>>
+  | Mistake<"requires takes guards of this payload that every path to the effect has passed">;
 
 type Finished<Out, Value> = Out extends StandardSchemaV1 ? StandardSchemaV1.InferOutput<Out> : Awaited<Value>;
 type Wanted<Out> = Out extends StandardSchemaV1 ? Awaitable<StandardSchemaV1.InferInput<Out>> : unknown;
@@ -280,26 +294,33 @@ export interface Builder<In, Out, S, J = never, E = never> {
     N extends string,
     Of extends Present<At<S, J, N>>,
     Value,
-    O extends EffectOptions<At<S, J, N>, N, Having<At<S, J, N>, Pass<Of>>>,
+    O extends EffectOptions<At<S, J, N>, N, Guards<At<S, J, N>, Of>>,
   >(
     name: N & Fresh<S, N>,
     action: Effect<Get<S, Of>, Value> | Effect<Get<S, Of>, Value>["send"],
     options: O & { of: Of },
-  ): Then<In, Out, At<S, J, N>, J, true, N, Receipt<Value>, O, EffectOptions<S, N, never> & { of: 0 }>;
+  ): unknown extends Value
+    ? Sent<In, Out, At<S, J, N>, J, N, Value, O>
+    : [Extract<Value, Response>] extends [never]
+      ? Sent<In, Out, At<S, J, N>, J, N, Value, O>
+      : Mistake<"a Response cannot be stored as a receipt: check its status, and return its body">;
 
   /** Forgets the types of the nodes so far, so that a graph can be built in a loop. The plan checks still hold. */
   open(): OpenBuilder<In, Get<S, "input">, Out>;
 
   /** Gives the output, and checks the whole plan. After an effect it needs `evidence`. */
   done<Value extends Wanted<Out>>(
-    output: Reader<At<S, J, "done">, Value>,
-    options: DoneOptions<S, never> & { evidence: "caller" } & ([Exclude<J, { to: "done" }>] extends [never]
-        ? unknown
-        : never),
+    output: Reader<At<S, J, "done">, Value> &
+      Closed<J> &
+      Accepted<E, Mistake<"after an effect, done needs { evidence }">>,
+  ): Workflow<In, Finished<Out, Value>, false>;
+  done<Value extends Wanted<Out>>(
+    output: Reader<At<S, J, "done">, Value> & Closed<J>,
+    options: DoneOptions<S, never> & { evidence: "caller" },
   ): Workflow<In, Finished<Out, Value>, [E] extends [never] ? false : true>;
   done<Value extends Wanted<Out>>(
-    output: Reader<At<S, J, "done">, Value>,
-    ...options: Finishing<At<S, J, "done">, J, E, Finished<Out, Value>>
+    output: Reader<At<S, J, "done">, Value> & Closed<J>,
+    options: DoneOptions<At<S, J, "done">, Finished<Out, Value>> & Accepted<E, { evidence: unknown }>,
   ): Workflow<In, Finished<Out, Value>, false>;
 }
 

@@ -1,5 +1,5 @@
-import type { Usage } from "../ports/host.ts";
-import type { Model } from "../ports/model.ts";
+import type { Chunk, Usage } from "../ports/host.ts";
+import type { MeteredModel, ModelChoice } from "../ports/model.ts";
 import type { Artifact, ByteRange, Content } from "../values/artifact.ts";
 import type { Issue } from "./schema.ts";
 
@@ -43,16 +43,24 @@ export interface Context {
   /** Set from the node that rework returns to up to the node that asked for it, and in their children. */
   readonly rework: Rework | undefined;
   readonly services: Services;
-  /** The runtime's default model, if it has one. */
-  readonly model: Model | undefined;
+  /** The runtime's model, if it has one. Its calls are charged to this node's envelope. */
+  readonly model: MeteredModel | undefined;
+  /** Any other model, metered in the same way. */
+  meter(model: ModelChoice): Promise<MeteredModel>;
   secret(name: string): string;
   /** Sets an amount aside, on disk, before it is used. If it does not fit, the node ends `exhausted`. */
   reserve(amounts: Amounts): Promise<Reservation>;
   /** What the envelope has left; Infinity where it sets no limit. */
-  remaining(): Usage;
+  remaining(): Usage & { timeMs: number };
   /** Stores content of any size, and gives a handle that a node can return. */
   store(content: Content, mediaType?: string): Promise<Artifact>;
   read(artifact: Artifact, range?: ByteRange): Promise<Buffer>;
+  /** Shows something to those who stream the run. It also counts as progress. */
+  emit(chunk: Chunk): void;
+  /** Says that the attempt is alive, which starts its `idleTimeout` again. */
+  progress(): void;
+  /** One live object for each key, such as a connection, made on first use and closed with the runtime. */
+  pooled<T extends { close(): unknown }>(key: object, create: () => T): T;
   /** Ends this branch, which its join reports as skipped. */
   skip(reason: string): never;
 }

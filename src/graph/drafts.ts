@@ -38,7 +38,7 @@ const ROUTES = {
   onExhausted: "exhausted",
   onInvalid: "invalid",
 } as const;
-const COMMON = ["retry", "timeout", "onError", "onTimeout", "onExhausted"];
+const COMMON = ["retry", "timeout", "idleTimeout", "onError", "onTimeout", "onExhausted"];
 const PARENT = [...COMMON, "onDeny", "budget"];
 const FAN = [...PARENT, "join", "within", "losers", "concurrency"];
 const UNLIMITED = Number.MAX_SAFE_INTEGER;
@@ -212,7 +212,7 @@ export class Drafter extends Settings {
   }
 
   done(run: OfScope, schema?: Schema): NodeDraft {
-    const { evidence, retry } = this.#accept(["evidence", "retry", "timeout"]);
+    const { evidence, retry } = this.#accept(["evidence", "retry", "timeout", "idleTimeout"]);
     const check =
       evidence === undefined || evidence === "caller" ? undefined : this.function(evidence, "evidence");
     // What was just written may take a moment to show, so an acceptance check gets three tries.
@@ -238,9 +238,13 @@ export class Drafter extends Settings {
     return Object.entries(branches).map(([label, body]) => [this.name(label, "a branch's label"), body]);
   }
 
-  #attempts(): { plan: Pick<PlanNode, "retry" | "timeoutMs">; code: NodeCode } {
-    const { retry, timeout } = this.#given;
-    const plan = { retry: this.retry(retry), timeoutMs: this.duration(timeout, "timeout") };
+  #attempts(): { plan: Pick<PlanNode, "retry" | "timeoutMs" | "idleMs">; code: NodeCode } {
+    const { retry, timeout, idleTimeout } = this.#given;
+    const plan = {
+      retry: this.retry(retry),
+      timeoutMs: this.duration(timeout, "timeout"),
+      idleMs: this.duration(idleTimeout, "idleTimeout"),
+    };
     return { plan, code: { retryWhen: typeof retry === "object" ? retry.when : undefined } };
   }
 

@@ -54,6 +54,8 @@ export interface Attempts {
   retry?: number | Retry;
   /** For each attempt. */
   timeout?: Duration;
+  /** The longest that an attempt may go without `context.progress()` or a token from a model. */
+  idleTimeout?: Duration;
 }
 
 export interface Routes<S, Name> extends Attempts {

@@ -17,6 +17,8 @@ export interface Budget {
   time?: Duration;
   /** The only tools that agents inside it may have. */
   tools?: readonly string[];
+  /** `end` unless set. `wait` keeps the work waiting until a person raises the budget. */
+  whenExhausted?: "end" | "wait";
 }
 
 export interface Retry {
@@ -102,12 +104,19 @@ export class Settings {
 
   budget(budget: Budget | undefined): Limits | undefined {
     if (budget === undefined) return undefined;
-    this.only(budget, ["tokens", "usd", "calls", "bytes", "time", "tools"], "the budget's limits");
-    const { usd, tools } = budget;
+    this.only(
+      budget,
+      ["tokens", "usd", "calls", "bytes", "time", "tools", "whenExhausted"],
+      "the budget's limits",
+    );
+    const { usd, tools, whenExhausted = "end" } = budget;
+    if (whenExhausted !== "end" && whenExhausted !== "wait")
+      this.refuse('budget.whenExhausted must be "end" or "wait".');
     if (usd !== undefined && !(usd >= 0 && Number.isFinite(usd)))
       this.refuse("budget.usd must be zero or more.");
     if (tools !== undefined && !Array.isArray(tools)) this.refuse("budget.tools must be a list of names.");
     const limits: Limits = { timeMs: this.duration(budget.time, "budget.time"), tools: tools && [...tools] };
+    if (whenExhausted === "wait") limits.waits = true;
     if (usd !== undefined) limits.microUsd = Math.round(usd * 1e6);
     for (const name of ["tokens", "calls", "bytes"] as const) {
       if (budget[name] !== undefined) limits[name] = this.count(budget[name], `budget.${name}`, 0);

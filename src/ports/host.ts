@@ -1,5 +1,5 @@
 import type { Event, PassRecord, Resolution } from "../core/events.ts";
-import type { Status } from "../core/ref.ts";
+import type { Ref, Status } from "../core/ref.ts";
 
 /** A thrown error's name, message, own fields and cause, as plain data. */
 export interface RunError {
@@ -29,6 +29,8 @@ export interface WaitingReview {
   denial?: { by: string; note?: string };
   /** Why the last edit did not pass the guards. */
   refusedEdit?: string;
+  /** Set in a fork, where the effect under review may repeat one of this run's. */
+  mayRepeat?: string;
 }
 
 /** An effect whose outcome is unknown. */
@@ -62,7 +64,18 @@ export interface WaitingVersion {
   difference: string;
 }
 
-export type Waiting = WaitingReview | WaitingEffect | WaitingResource | WaitingVersion;
+/** A budget that has run out, and waits to be raised. */
+export interface WaitingBudget {
+  id: string;
+  kind: "budget";
+  reason: string;
+  limit: Partial<Usage>;
+  spent: Usage;
+  /** When its time ends, if it limits time. */
+  deadline?: number;
+}
+
+export type Waiting = WaitingReview | WaitingEffect | WaitingBudget | WaitingResource | WaitingVersion;
 
 export interface Usage {
   tokens: number;
@@ -106,6 +119,68 @@ export interface RunSummary {
 /** An event of the journal, with its place. `run` is the id of the nested run that it belongs to. */
 export type TraceEvent = Event & { run: string; seq: number; at: number };
 
+/** Something that an attempt shows while it runs. */
+export type Chunk =
+  | { type: "text" | "reasoning"; text: string }
+  | { type: "tool-call"; id: string; tool: string; input: unknown }
+  | { type: "tool-result"; id: string; tool: string; shown: string; failed: boolean }
+  | { type: "data"; data: unknown };
+
+/** The chunks of an attempt count only if an `attempt.succeeded` event with its number follows. */
+export type StreamItem = { cursor: string; run: string } & (
+  | (Chunk & { attempt: number })
+  | { type: "event"; event: TraceEvent }
+);
+
+export interface StreamOptions {
+  /** Start after the item that had this cursor. */
+  cursor?: string;
+  signal?: AbortSignal;
+}
+
+export interface TokenCause {
+  /** `instructions`, `tool definitions`, `messages`, or `results of NAME`. */
+  cause: string;
+  first: number;
+  again: number;
+}
+
+/** Where a run's tokens went. `prepared` and `resent` add up to `input`, of which `cached` is a part. */
+export interface UsageReport extends Usage {
+  id: string;
+  modelCalls: number;
+  input: number;
+  prepared: number;
+  resent: number;
+  cached: number;
+  output: number;
+  reasoning: number;
+  /** Tokens of calls that were cut off or reported no usage, and were charged an estimate. */
+  estimated: number;
+  unpricedCalls: number;
+  /** The input by cause, largest first. */
+  causes: TokenCause[];
+  models: { model: string; calls: number; tokens: number; usd: number }[];
+}
+
+export interface ForkOptions {
+  /** The top-level node to run again from. */
+  from: string;
+  /** Send effects again without asking. */
+  repeatEffects?: boolean;
+  origin?: string;
+}
+
+/** What to add to a budget. */
+export interface Raise {
+  tokens?: number;
+  usd?: number;
+  calls?: number;
+  bytes?: number;
+  /** Milliseconds, or a duration such as "10m". */
+  time?: number | `${number}${"ms" | "s" | "m" | "h" | "d"}`;
+}
+
 export interface Signed {
   /** Who is answering. The default is the operating system's user. */
   by?: string;
@@ -124,9 +199,16 @@ export interface Host {
   show(id: string): Promise<RunResult>;
   /** The root run that an id belongs to. */
   summary(id: string): Promise<RunSummary>;
-  list(filter?: { status?: Status; workflow?: string; limit?: number }): Promise<RunSummary[]>;
+  list(filter?: { status?: Status; workflow?: string; key?: string; limit?: number }): Promise<RunSummary[]>;
   /** Every event so far, checked against the hash chain. */
   trace(id: string): AsyncIterable<TraceEvent>;
+  /** Follows a run's tokens and events, from any process, until it ends or needs a person. */
+  stream(id: string, options?: StreamOptions): AsyncIterable<StreamItem>;
+  /** The frozen value of a reference in one of the run's events. */
+  value(id: string, ref: Ref): Promise<unknown>;
+  usage(id: string): Promise<UsageReport>;
+  /** Starts a new run that takes this one's results up to a node, and gives its id. */
+  fork(id: string, options: ForkOptions): Promise<string>;
   /** Carries a run on until it ends or needs a person. */
   resume(id: string): Promise<RunResult>;
   approve(id: string, answer: Signed & { digest: string }): Promise<Answered>;
@@ -134,6 +216,7 @@ export interface Host {
   /** Replaces the payload under review. `digest`, if given, must be that of the revision being replaced. */
   revise(id: string, answer: Signed & { value: unknown; digest?: string }): Promise<Answered>;
   resolve(id: string, answer: Signed & { resolution: Resolution; receipt?: unknown }): Promise<Answered>;
+  raise(id: string, answer: Signed & Raise): Promise<Answered>;
   cancel(id: string, answer?: Signed): Promise<Answered>;
   close(): Promise<void>;
 }

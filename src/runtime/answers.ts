@@ -13,6 +13,15 @@ import { type Runs, splitId } from "./runs.ts";
 
 const MAX_NOTE_LENGTH = 10_000;
 
+const ANSWERED = {
+  approve: "review",
+  deny: "review",
+  revise: "review",
+  resolve: "unknown effect",
+  raise: "waiting budget",
+  cancel: "run",
+};
+
 /** An answer as it stands in the journal. */
 export interface StoredAnswer {
   answer: string;
@@ -57,6 +66,7 @@ export class Answers {
         `That is not the digest that ${id} is waiting on, so nothing was recorded. ${refusal.message}`,
       );
     }
+    if (refusal.code === "not_limited") throw new KeelsonError("invalid_option", refusal.message);
     if (refusal.code === "not_editable")
       throw new KeelsonError(refusal.code, `${id} cannot be revised: ${refusal.message}`);
     await this.#explain(id, answer);
@@ -74,7 +84,7 @@ export class Answers {
     const review = revisable(plan, state, path);
     let edited = value;
     if (review?.node.editable) {
-      const code = this.#catalog.withShape(record.shape)?.code;
+      const code = this.#catalog.codeFor(record)?.code;
       if (!code) {
         const message = `An edit must be checked by the workflow "${record.workflow}", and the version that ${run} uses is not loaded.`;
         throw new KeelsonError("workflow_missing", message);
@@ -115,7 +125,7 @@ export class Answers {
       throw new KeelsonError("already_answered", message, { details: { answer: stored } });
     }
     if (closed) throw new KeelsonError("not_open", `${id} ${closed}.`);
-    const kind = answer.type === "cancel" ? "run" : answer.type === "resolve" ? "unknown effect" : "review";
+    const kind = ANSWERED[answer.type];
     throw new KeelsonError("not_found", `There is no ${kind} with the id ${JSON.stringify(id)}.`);
   }
 }
@@ -125,12 +135,16 @@ function storedAnswer(event: TraceEvent, id: string): StoredAnswer | undefined {
     const { by, at, digest, note } = event;
     return { answer: event.type === "review.edited" ? "revise" : event.answer, by, at, digest, note };
   }
+  if (event.type === "budget.raised" && event.id === id) {
+    return { answer: "raise", by: event.by, at: event.at, digest: digestOf(event.amount), note: event.note };
+  }
   if (event.type !== "effect.resolved" || event.id !== id) return undefined;
   return { answer: event.resolution, by: event.by, at: event.at, note: event.note };
 }
 
 function isSame(stored: StoredAnswer, answer: Answer): boolean {
   if (answer.type === "cancel") return false;
+  if (answer.type === "raise") return stored.digest === digestOf(JSON.parse(JSON.stringify(answer.amount)));
   if (answer.type === "resolve") return stored.answer === answer.resolution;
   const digest =
     answer.type === "revise"

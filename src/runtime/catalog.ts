@@ -20,6 +20,17 @@ export class Catalog {
   readonly #byShape = new Map<string, Served>();
   readonly #byName = new Map<string, Served>();
 
+  /** The runs that were started here with other code than their shape's usual. */
+  readonly #pinned = new Map<string, Served>();
+
+  /** As `add`, for the workflows that a runtime is created with. */
+  declare(workflow: Workflow): void {
+    const served = this.add(workflow);
+    if (this.#byShape.get(served.shape) === served) return;
+    const message = `Two workflows are named "${served.name}" and have the same shape, so a run could be carried on by either. Give each its own name.`;
+    throw new KeelsonError("invalid_workflow", message);
+  }
+
   add(workflow: Workflow): Served {
     if (!isWorkflow(workflow)) {
       throw new KeelsonError(
@@ -29,7 +40,7 @@ export class Catalog {
     }
     const served = this.#served.get(workflow) ?? serve(workflow);
     this.#served.set(workflow, served);
-    this.#byShape.set(served.shape, served);
+    if (!this.#byShape.has(served.shape)) this.#byShape.set(served.shape, served);
     this.#byName.set(served.name, served);
     return served;
   }
@@ -38,8 +49,16 @@ export class Catalog {
     return [...this.#byShape.keys()];
   }
 
-  withShape(shape: string): Served | undefined {
-    return this.#byShape.get(shape);
+  pin(run: string, served: Served): void {
+    if (this.#byShape.get(served.shape) !== served) this.#pinned.set(run, served);
+  }
+
+  unpin(run: string): void {
+    this.#pinned.delete(run);
+  }
+
+  codeFor({ id, shape }: { id: string; shape: string }): Served | undefined {
+    return this.#pinned.get(id) ?? this.#byShape.get(shape);
   }
 
   named(name: string): Served | undefined {

@@ -121,11 +121,9 @@ export class Driver implements Writer, Principal {
       if (!refusal) for (const blob of blobs) batch.blobs.push(blob);
       batch.sync ||= sync === true;
     }
-    for (const event of replica.events) {
-      flight.touched.add(event.scope);
-      batch.sync ||= needsSync(event);
-    }
+    for (const event of replica.events) flight.touched.add(event.scope);
     for (const id of flight.touched) this.#startIfReady(id, flight);
+    batch.sync ||= replica.events.some(needsSync);
 
     const release = this.#isIdle(at);
     flight.events = replica.events;
@@ -155,11 +153,11 @@ export class Driver implements Writer, Principal {
   /** A result commits together with the start of the attempt that follows from it. */
   #startIfReady(id: string, flight: Flight): void {
     const scope = this.replica.state.scopes[id];
-    if (scope && !this.#leaving && commandOf(scope)?.type === "start") {
-      this.replica.decide({ type: "start", scope: id }, flight.at);
-      flight.started.add(this.replica.state.attempts);
-    }
-    if (scope && commandOf(scope)?.type === "watch") this.#running.add(id);
+    const ready = scope && !this.#leaving && commandOf(scope)?.type === "start";
+    if (ready) this.replica.decide({ type: "start", scope: id }, flight.at);
+    const command = scope && commandOf(scope);
+    if (ready && command?.type === "watch") flight.started.add(command.attempt);
+    if (command?.type === "watch") this.#running.add(id);
     else this.#running.delete(id);
   }
 

@@ -1,4 +1,4 @@
-import { available } from "../core/envelope.ts";
+import { available, deadlineOf } from "../core/envelope.ts";
 import { KeelsonError } from "../core/error.ts";
 import type { TaskResult } from "../core/events.ts";
 import type { Input, Refusal } from "../core/inputs.ts";
@@ -89,6 +89,18 @@ export class Duties {
     }
   }
 
+  /** Code that blocked the event loop past a deadline must not get its result in ahead of the timer. */
+  #tickOverdue(id: string): void {
+    const { scopes } = this.#run.replica.state;
+    for (
+      let scope = scopes[id];
+      scope;
+      scope = scope.parent === undefined ? undefined : scopes[scope.parent]
+    ) {
+      if (wakeTimeOf(scope) <= Date.now()) this.#run.submit({ input: { type: "tick", scope: scope.id } });
+    }
+  }
+
   #wait(scope: string, time: number): Duty {
     const fire = (): void => {
       this.#timers.delete(scope);
@@ -125,7 +137,10 @@ export class Duties {
     });
     const host: HostLine = {
       available: (resource) => available(run.replica.state, run.replica.state.scopes[scope.id], resource),
-      reserve: (amount) => ask({ input: { type: "reserve", scope: scope.id, attempt, amount } }),
+      deadline: () => deadlineOf(run.replica.state, run.replica.state.scopes[scope.id]),
+      reserve: (amount, call) => ask({ input: { type: "reserve", scope: scope.id, attempt, amount, call } }),
+      emit: (chunks, blobs) =>
+        run.submit({ input: { type: "emit", scope: scope.id, attempt, chunks }, blobs }),
       write: async (blob) => {
         const refusal = await ask({ blobs: [blob] });
         if (refusal) throw new KeelsonError("cancelled", refusal.message);
@@ -151,6 +166,7 @@ export class Duties {
     report.then(
       ({ outcome, blobs }) => {
         finished = true;
+        this.#tickOverdue(scope.id);
         const worthKeeping = outcome.kind === "succeeded" && (role === "run" || role === "send");
         const input: Input = { type: "finish", scope: scope.id, attempt, outcome };
         run.submit({ input, blobs, ...(worthKeeping ? asLate(outcome.result) : {}) });

@@ -2,7 +2,7 @@ import type { Services } from "../graph/context.ts";
 import type { Workflow } from "../graph/program.ts";
 import type { Duration } from "../graph/settings.ts";
 import type { Host, RunResult, TraceEvent } from "../ports/host.ts";
-import type { Model } from "../ports/model.ts";
+import type { ModelChoice } from "../ports/model.ts";
 import type { Artifact, ByteRange } from "../values/artifact.ts";
 
 export interface RuntimeOptions {
@@ -10,8 +10,8 @@ export interface RuntimeOptions {
   db?: string;
   /** The workflows whose unfinished runs this process carries on. */
   workflows?: readonly Workflow[];
-  /** For agents that name no model: a model object, or a spec such as `openai:gpt-5`. */
-  model?: Model | string;
+  /** For agents that name no model: a model object, a spec such as `openai:gpt-5`, or a list to fall back along. */
+  model?: ModelChoice;
   /** Read with `context.secret()`, and kept out of everything that is stored. */
   secrets?: Readonly<Record<string, string | undefined>>;
   /** Live objects, such as clients, read from `context.services`. */

@@ -1,6 +1,14 @@
 import type { Holder, Ledger } from "../ports/ledger.ts";
-import type { Store } from "../ports/store.ts";
+import type { RunRecord, Store } from "../ports/store.ts";
 import { isAttended } from "./identity.ts";
+
+/** How long a worker has to take up a run that falls due. */
+const PICK_UP_MS = 2000;
+
+/** A run that was put down until a timer will move again by itself. */
+function isResting({ owner, dueAt = 0, status }: RunRecord): boolean {
+  return owner === undefined && status === "running" && dueAt + PICK_UP_MS > Date.now();
+}
 
 /** An effect that wants a resource. */
 export interface Contender extends Holder {
@@ -49,7 +57,7 @@ export class Resources {
         return;
       }
       const run = await this.#store.run(holder.run);
-      if (!holder.unknown && (!run || isAttended(run))) return;
+      if (!holder.unknown && (!run || isAttended(run) || isResting(run))) return;
       for (const other of affected) if (other.key !== holder.key) other.blocked(holder.run);
     } catch (error) {
       contender.fail(error);

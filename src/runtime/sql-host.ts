@@ -1,39 +1,50 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { KeelsonError, messageOf } from "../core/error.ts";
 import type { Event, Resolution } from "../core/events.ts";
-import { hasEnded, type Status } from "../core/ref.ts";
+import { hasEnded, type Ref } from "../core/ref.ts";
 import { shapeDifference } from "../core/shape.ts";
+import type { Environment, ModelDesk } from "../executor/assignment.ts";
+import { copyValue } from "../executor/resolve.ts";
 import type { Workflow } from "../graph/program.ts";
-import { parse } from "../graph/schema.ts";
 import { type Duration, Settings } from "../graph/settings.ts";
-import type { Answered, RunResult, RunSummary, Signed, TraceEvent } from "../ports/host.ts";
+import type {
+  Answered,
+  ForkOptions,
+  Raise,
+  RunResult,
+  RunSummary,
+  Signed,
+  StreamItem,
+  StreamOptions,
+  TraceEvent,
+  UsageReport,
+} from "../ports/host.ts";
 import type { Ledger } from "../ports/ledger.ts";
-import type { Model } from "../ports/model.ts";
 import type { RunRecord, Store } from "../ports/store.ts";
 import { type Artifact, type ByteRange, readArtifact } from "../values/artifact.ts";
-import { digestOf } from "../values/digest.ts";
 import type { Secrets } from "../values/secrets.ts";
 import { Vault } from "../values/vault.ts";
 import { Answers } from "./answers.ts";
 import type { Catalog, Served } from "./catalog.ts";
 import type { Driver } from "./driver.ts";
-import { isAttended, newRunId } from "./identity.ts";
+import { isAttended } from "./identity.ts";
 import type { RunOptions, Runtime, RuntimeOptions } from "./options.ts";
-import { Replica } from "./replica.ts";
 import { Runs, splitId } from "./runs.ts";
+import { Starter } from "./starter.ts";
+import { stream } from "./stream.ts";
+import { explainUsage } from "./usage.ts";
 import { resultOf, show, summaryOf, trace } from "./views.ts";
 import { Worker } from "./worker.ts";
 
 /** How often a caller looks at a run that another worker is driving. */
 const WAIT_MS = 50;
-const MAX_KEY_LENGTH = 1024;
 
 export interface HostSettings
   extends Pick<RuntimeOptions, "services" | "sync" | "adopt" | "onEvent" | "onError"> {
   catalog: Catalog;
   secrets: Secrets;
   leaseMs: number;
-  model?: Model;
+  models: ModelDesk;
 }
 
 /** The host for SQL stores: any number of these, in any number of processes, may share one database. */
@@ -43,10 +54,12 @@ export class SqlHost implements Runtime {
   readonly #runs: Runs;
   readonly #answers: Answers;
   readonly #worker: Worker;
+  readonly #starter: Starter;
+  readonly #pool: Environment["pool"] = new Map();
   #closing?: Promise<void>;
 
   private constructor(store: Store & Ledger, settings: HostSettings) {
-    const { catalog, secrets, leaseMs, model, services = {}, adopt = true, onEvent } = settings;
+    const { catalog, secrets, leaseMs, models, services = {}, adopt = true, onEvent } = settings;
     const report =
       settings.onError ?? ((error: unknown): void => process.emitWarning(messageOf(error), "KeelsonWarning"));
     const vault = new Vault((hash) => store.blob(hash), secrets);
@@ -69,9 +82,10 @@ export class SqlHost implements Runtime {
       store,
       this.#runs,
       catalog,
-      { vault, services, model },
+      { vault, services, models, ledger: store, pool: this.#pool },
       { leaseMs, syncAll, adopt, report },
     );
+    this.#starter = new Starter(this.#runs, catalog, this.#worker);
   }
 
   /** Resolves once it has taken up the runs that were left unfinished. */
@@ -87,12 +101,12 @@ export class SqlHost implements Runtime {
     options: RunOptions = {},
   ): Promise<RunResult<Output>> {
     const served = this.#catalog.add(workflow);
-    const { id, driver } = await this.#begin(served, input, options, false);
+    const { id, driver } = await this.#starter.begin(served, input, options, false);
     return (await this.#carryOn(id, served, driver)) as RunResult<Output>;
   }
 
   async start<Input>(workflow: Workflow<Input>, input: Input, options: RunOptions = {}): Promise<string> {
-    return (await this.#begin(this.#catalog.add(workflow), input, options, true)).id;
+    return (await this.#starter.begin(this.#catalog.add(workflow), input, options, true)).id;
   }
 
   async resume(id: string): Promise<RunResult> {
@@ -111,19 +125,36 @@ export class SqlHost implements Runtime {
   }
 
   async summary(id: string): Promise<RunSummary> {
-    return summaryOf(await this.#runs.record(splitId(id).run));
+    const { run, path } = splitId(id);
+    if (path !== "") await this.show(id);
+    return summaryOf(await this.#runs.record(run));
   }
 
   async list({
     status,
     workflow,
+    key,
     limit = 50,
-  }: {
-    status?: Status;
-    workflow?: string;
-    limit?: number;
-  } = {}): Promise<RunSummary[]> {
-    return (await this.#store.list({ status, workflow, limit })).map(summaryOf);
+  }: Parameters<Runtime["list"]>[0] = {}): Promise<RunSummary[]> {
+    return (
+      await this.#store.list({ status, workflow, key: key && this.#runs.vault.secrets.redact(key), limit })
+    ).map(summaryOf);
+  }
+
+  stream(id: string, options: StreamOptions = {}): AsyncIterable<StreamItem> {
+    return stream(this.#runs, id, options);
+  }
+
+  value(id: string, ref: Ref): Promise<unknown> {
+    return copyValue(this.#runs.vault, splitId(id).run, ref, true);
+  }
+
+  usage(id: string): Promise<UsageReport> {
+    return explainUsage(id, this.trace(id));
+  }
+
+  fork(id: string, options: ForkOptions): Promise<string> {
+    return this.#starter.fork(id, options);
   }
 
   read(artifact: Artifact, range?: ByteRange): Promise<Buffer> {
@@ -162,13 +193,24 @@ export class SqlHost implements Runtime {
     );
   }
 
+  async raise(id: string, { by, note, ...more }: Signed & Raise): Promise<Answered> {
+    const settings = new Settings("raise", "invalid_option");
+    settings.only(more, ["tokens", "usd", "calls", "bytes", "time"], "the amounts");
+    return this.#heard(
+      this.#answers.give(id, { type: "raise", amount: settings.budget(more) ?? {} }, { by, note }),
+    );
+  }
+
   cancel(id: string, answer: Signed = {}): Promise<Answered> {
     return this.#heard(this.#answers.give(id, { type: "cancel" }, answer));
   }
 
   async close({ grace = "5s" }: { grace?: Duration } = {}): Promise<void> {
     const graceMs = new Settings("close", "invalid_option").duration(grace, "grace") ?? 0;
-    this.#closing ??= this.#worker.close(graceMs).finally(() => this.#store.close());
+    this.#closing ??= this.#worker.close(graceMs).finally(async () => {
+      await Promise.allSettled([...this.#pool.values()].map(async (each) => each.close()));
+      await this.#store.close();
+    });
     return this.#closing;
   }
 
@@ -176,70 +218,6 @@ export class SqlHost implements Runtime {
     const answer = await answered;
     await this.#worker.poll();
     return answer;
-  }
-
-  /** Finds the run that a key names, or creates one. */
-  async #begin(
-    served: Served,
-    input: unknown,
-    options: RunOptions,
-    sync: boolean,
-  ): Promise<{ id: string; driver?: Driver }> {
-    const { vault } = this.#runs;
-    const settings = new Settings(`The run of "${served.name}"`, "invalid_option");
-    settings.only(options, ["key", "origin"]);
-    if (
-      options.key !== undefined &&
-      (typeof options.key !== "string" || !options.key || options.key.length > MAX_KEY_LENGTH)
-    ) {
-      settings.refuse(`a key is text of 1 to ${MAX_KEY_LENGTH} characters.`);
-    }
-    const key = options.key && vault.secrets.redact(options.key);
-    const inputDigest = key && digestOf(input, { name: "input" });
-    for (;;) {
-      this.#worker.assertOpen();
-      const [existing] = key === undefined ? [] : await this.#store.list({ workflow: served.name, key });
-      if (existing && existing.inputDigest === inputDigest) return { id: existing.id };
-      if (existing) {
-        const message = `The key ${JSON.stringify(key)} belongs to ${existing.id}, which has another input. Use a new key, or the same input.`;
-        throw new KeelsonError("key_conflict", message, { details: { run: existing.id } });
-      }
-
-      const parsed = await parse(
-        served.code[0]?.[0]?.schema,
-        input,
-        "invalid_input",
-        `The input of "${served.name}"`,
-      );
-      const { ref, blobs } = vault.pack(parsed, "input");
-      if (!served.planStored) blobs.push(served.planBlob);
-      const { name: workflow, shape, planBlob } = served;
-      const origin = options.origin && vault.secrets.redact(options.origin);
-      const identity = {
-        id: newRunId(),
-        workflow,
-        key,
-        inputDigest,
-        plan: planBlob.hash,
-        shape,
-        origin,
-        createdAt: Date.now(),
-      };
-      this.#worker.assertOpen();
-      const driver = this.#worker.drive(new Replica(identity, served.plan), served);
-      const refusal = await this.#worker.heeding(
-        driver,
-        new Promise((settled) =>
-          driver.submit({ input: { type: "begin", input: ref }, blobs, sync, settled }),
-        ),
-      );
-      if (!refusal) {
-        served.planStored = true;
-        return { id: identity.id, driver };
-      }
-      const parting = await driver.parted;
-      if (parting.reason === "failed") throw parting.error;
-    }
   }
 
   /** Drives a run, or watches whoever does, until it ends or needs a person. */
@@ -257,7 +235,7 @@ export class SqlHost implements Runtime {
       this.#worker.assertOpen();
       const record = await this.#runs.record(id);
       if (hasEnded(record.status)) return this.show(id);
-      const served = preferred?.shape === record.shape ? preferred : this.#catalog.withShape(record.shape);
+      const served = preferred?.shape === record.shape ? preferred : this.#catalog.codeFor(record);
       driver = served && (await this.#worker.take(id, served, early));
       early = false;
       if (driver) continue;

@@ -1,3 +1,4 @@
+import { raiseIdOf } from "../core/budgets.ts";
 import { KeelsonError } from "../core/error.ts";
 import { isBusy, statusOf } from "../core/pending.ts";
 import { known, positionOf, type Spend } from "../core/plan.ts";
@@ -19,18 +20,38 @@ export function summaryOf(record: RunRecord): RunSummary {
 
 async function waitingIn(
   vault: Vault,
-  { identity, plan }: Replica,
+  { identity, plan, state }: Replica,
   scope: Scope,
 ): Promise<Waiting | undefined> {
   const { visit } = scope;
+  const envelope = visit?.starved && state.scopes[visit.starved.envelope];
+  if (envelope) {
+    const limited = Object.entries(usageOf(envelope.limit)).filter(
+      ([name]) => (name === "usd" ? "microUsd" : name) in (envelope.limit ?? {}),
+    );
+    const facts = {
+      limit: Object.fromEntries(limited),
+      spent: usageOf(envelope.spent),
+      deadline: envelope.deadline,
+    };
+    return {
+      id: identity.id + raiseIdOf(envelope),
+      kind: "budget",
+      reason: visit?.starved?.reason ?? "",
+      ...facts,
+    };
+  }
   if (!visit?.review && !visit?.effect) return undefined;
   const node = nodeOf(plan, scope);
   const id = identity.id + visit.id;
   const payload = (of: string): Promise<unknown> =>
     copyValue(vault, identity.id, known(scope.values[positionOf(flowOf(plan, scope), of)], "a payload"));
-  if (node.kind === "review" && visit.review) {
+  if ((node.kind === "review" || node.kind === "effect") && visit.review) {
     const { digest, revision, expiresAt, notice } = visit.review;
-    const { editable, role } = node;
+    const terms =
+      node.kind === "review"
+        ? { editable: node.editable, role: node.role }
+        : { editable: false, mayRepeat: state.fork?.of };
     const preview = visit.review.preview && String(await copyValue(vault, identity.id, visit.review.preview));
     return {
       id,
@@ -39,8 +60,7 @@ async function waitingIn(
       revision,
       payload: await payload(node.of),
       preview,
-      editable,
-      role,
+      ...terms,
       expiresAt,
       ...notice,
     };
@@ -96,7 +116,8 @@ export async function resultOf(vault: Vault, replica: Replica, path = ""): Promi
     waiting.push({ id: identity.id, kind: "version", difference: state.stranded });
   for (const scope of scopes) {
     const item = await waitingIn(vault, replica, scope);
-    if (item) waiting.push(item);
+    // Many branches may wait on one budget.
+    if (item && !(item.kind === "budget" && waiting.some(({ id }) => id === item.id))) waiting.push(item);
   }
   const status = scopes.some(isBusy) ? (statusOf(state) as "running") : "waiting";
   return {
@@ -125,7 +146,11 @@ export async function show(runs: Runs, id: string): Promise<RunResult> {
   const replica = await runs.load(record);
   if (path === "" || replica.state.scopes[path]) return resultOf(runs.vault, replica, path);
   const around = scopeAround(replica.state, path);
-  if (around?.visit?.effect?.waiting === path || (around?.visit?.review && around.visit.id === path)) {
+  if (
+    around?.visit?.effect?.waiting === path ||
+    (around?.waits && raiseIdOf(around) === path) ||
+    (around?.visit?.review && around.visit.id === path)
+  ) {
     return resultOf(runs.vault, replica, around.id);
   }
   // A scope that has ended is gone from the state, and lives on in the journal.

@@ -78,14 +78,16 @@ export class Worker {
   }
 
   /** Takes charge of a run. The caller gives a new run its first input, and has any other reloaded. */
-  drive(replica: Replica, { code }: Served): Driver {
+  drive(replica: Replica, served: Served): Driver {
     const { id } = replica.identity;
-    const driver = new Driver(this.#station, replica, code);
+    const driver = new Driver(this.#station, replica, served.code);
+    this.#catalog.pin(id, served);
     this.#drivers.set(id, driver);
     this.#holdProcess();
     void driver.parted.then((parting) => {
       if (this.#drivers.get(id) === driver) this.#drivers.delete(id);
       this.#holdProcess();
+      if (parting.reason === "released" && parting.replica.state.ending) this.#catalog.unpin(id);
       if (parting.reason === "failed" && !this.#awaited.has(driver)) this.#settings.report(parting.error);
     });
     return driver;
@@ -166,8 +168,7 @@ export class Worker {
     const dead = (await this.#store.owners()).filter(isDead);
     for (const record of await this.#store.claim({ ...this.#lease, ...wanted, dead })) {
       // A worker that stalled past its own lease finds its own runs due.
-      if (!this.#drivers.has(record.id))
-        this.#takeUp(record, served ?? this.#catalog.withShape(record.shape));
+      if (!this.#drivers.has(record.id)) this.#takeUp(record, served ?? this.#catalog.codeFor(record));
     }
   }
 

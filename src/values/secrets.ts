@@ -11,27 +11,29 @@ export class Secrets {
   readonly #forms: { form: string; name: string }[] = [];
 
   constructor(secrets: Readonly<Record<string, string | undefined>> = {}) {
-    for (const [name, value] of Object.entries(secrets)) {
-      if (value === undefined || value === "") continue;
-      if (typeof value !== "string" || value.length < MIN_LENGTH) {
-        throw new KeelsonError(
-          "invalid_option",
-          `The secret "${name}" must be text of at least ${MIN_LENGTH} characters.`,
-        );
-      }
-      this.#values.set(name, value);
-      const bytes = Buffer.from(value);
-      const escaped = JSON.stringify(value).slice(1, -1);
-      const base64 = bytes.toString("base64").replace(/=+$/, "");
-      for (const form of new Set([
-        value,
-        escaped,
-        base64,
-        encodeURIComponent(value),
-        bytes.toString("latin1"),
-      ])) {
-        this.#forms.push({ form, name });
-      }
+    for (const [name, value] of Object.entries(secrets)) this.add(name, value);
+  }
+
+  add(name: string, value: string | undefined): void {
+    if (value === undefined || value === "" || this.#values.get(name) === value) return;
+    if (typeof value !== "string" || value.length < MIN_LENGTH) {
+      throw new KeelsonError(
+        "invalid_option",
+        `The secret "${name}" must be text of at least ${MIN_LENGTH} characters.`,
+      );
+    }
+    this.#values.set(name, value);
+    const bytes = Buffer.from(value);
+    const escaped = JSON.stringify(value).slice(1, -1);
+    const base64 = bytes.toString("base64").replace(/=+$/, "");
+    for (const form of new Set([
+      value,
+      escaped,
+      base64,
+      encodeURIComponent(value),
+      bytes.toString("latin1"),
+    ])) {
+      this.#forms.push({ form, name });
     }
     this.#forms.sort((a, b) => b.form.length - a.form.length);
   }

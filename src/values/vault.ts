@@ -115,9 +115,13 @@ export class Vault {
   /** Fetches what `read` will need. */
   async load(refs: Iterable<StoredRef>): Promise<void> {
     const parts = new Parts();
+    const decoded = new Map<string, unknown>();
     for (const ref of refs) {
       if (this.#values.has(ref) || ("json" in ref && typeof ref.json !== "object")) continue;
-      this.#values.set(ref, this.#decode(await this.#gather(ref, parts), parts, true));
+      // Many branches may each hold their own reference to one value.
+      const name = "blob" in ref ? ref.blob : JSON.stringify(ref.json);
+      if (!decoded.has(name)) decoded.set(name, this.#decode(await this.#gather(ref, parts), parts, true));
+      this.#values.set(ref, decoded.get(name));
     }
   }
 

@@ -63,7 +63,10 @@ describe("with no model", () => {
 
   test.each([[FILES], [{}]])("it says when the folder holds no answer", async (files) => {
     const { draft } = await ask({ files, question: "Who painted the lighthouse?" });
-    expect(draft).toMatchObject({ answer: "The folder holds no answer to this question.", quotations: [] });
+    expect(draft).toMatchObject({
+      answer: "The folder holds no answer that these searches can find.",
+      quotations: [],
+    });
   });
 
   test("a source that changes before the check sends it back to gathering", async () => {
@@ -92,6 +95,16 @@ describe("with no model", () => {
     expect((await runtime.resume(result.id)).waiting).toMatchObject([
       { payload: draft, refusedEdit: expect.stringContaining("policy.md") },
     ]);
+  });
+
+  test("it will not replace one of the documents", async () => {
+    const folder = scratch(FILES);
+    const run = (await open()).run(brief, {
+      question: QUESTION,
+      folder,
+      publishTo: join(folder, "policy.md"),
+    });
+    await expect(run).rejects.toThrow(/publishTo: is one of the folder's documents/);
   });
 
   test("a document's markup stays text", async () => {

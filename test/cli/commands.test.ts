@@ -79,6 +79,11 @@ describe("run, show, list and trace", () => {
     );
   });
 
+  test("a workflow that ends the process does not look done", async () => {
+    const { cli } = project({ "exits.ts": flow(".done(() => process.exit(0))") });
+    expectOneMessage(await cli("run", "exits.ts"), /called process.exit/, 1);
+  });
+
   test("an interrupted run says how to carry on", async () => {
     const { cwd, cli } = project();
     const { child, ended } = startKeelson(["run", "slow.ts"], { cwd });
@@ -178,6 +183,8 @@ describe("one clear message, and no stack trace", () => {
     [/publishTo: .* is not a file/, brief({ publishTo: "." })],
     [/must be an object with a question/, ["run", BRIEF]],
     [/--input is not valid JSON/, ["run", "sum.ts", "--input", "{a:1}"]],
+    [/9007199254740993 cannot be held exactly/, ["run", "sum.ts", "--input", '{"account":9007199254740993}']],
+    [/the key "a" is given twice/, ["run", "sum.ts", "--input", '{"a":{"a":"a"},"b":1,"a":2}']],
     [/Cannot read gone.json for --input: there is no such file/, ["run", "sum.ts", "--input", "@gone.json"]],
     [/Cannot load gone.ts: there is no such file/, ["run", "gone.ts"]],
     [/Cannot load throws.ts: no config\s+\(line 2 of throws.ts\)/, ["run", "throws.ts"]],

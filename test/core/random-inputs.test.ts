@@ -23,12 +23,13 @@ const { plan } = workflow("root", { budget: { tokens: 200, time: 200_000 } })
   .loop("twice", code, plain, { until: code, max: 2, onExhausted: code, onError: code })
   .parallel("race", { guarded, plain, code }, { join: quorum(2), within: 9000, onError: code, onDeny: code })
   .map("each", code, guarded, { join: "partial", concurrency: 2, within: 20_000, losers: "keep" })
-  .done(code);
+  .done(code, { evidence: code });
 
 function resultFor(scope, pick) {
   const node = nodeOf(plan, scope);
   const { role } = scope.visit.task;
-  const result = { value: { json: 1 }, digest: `d${scope.revisions[1]}`, count: pick([0, 1, 3]) };
+  const result = { value: { json: 1 }, digest: `d${scope.revisions[1]}` };
+  if (node.kind === "map") return { value: { items: Array(pick([0, 1, 3])).fill({ json: 1 }) } };
   if (role === "choose") return { label: pick(["a", "a", "b", "c"]) };
   if (role === "until") return { label: pick(["exit", "again"]) };
   if (role === "lookup") return { label: pick(["found", "not_found", "not_found", "never"]) };

@@ -121,6 +121,17 @@ describe("a plan is refused when it is defined, with the offending path", () => 
     ],
     ["evidence_missing: sent -> done", () => drafted().effect("sent", one, { of: "draft" }).done(one)],
     [
+      "evidence_missing: inner -> done",
+      () => drafted().child("inner", effectful, { onError: one }).done(one),
+    ],
+    [
+      "evidence_missing: race -> done",
+      () =>
+        drafted()
+          .parallel("race", { effectful, one }, { join: quorum(1) })
+          .done(one),
+    ],
+    [
       "unreachable_node",
       () =>
         drafted()

@@ -41,7 +41,12 @@ describe("outcomes", () => {
         );
       return taken;
     };
-    const host = await SqlHost.open(store, { catalog: new Catalog(), secrets: new Secrets(), leaseMs: 5000 });
+    const host = await SqlHost.open(store, {
+      catalog: new Catalog(),
+      secrets: new Secrets(),
+      leaseMs: 5000,
+      models: {},
+    });
     onTestFinished(() => host.close());
     await host.run(
       workflow("flow")
@@ -188,7 +193,7 @@ describe("a person resolves an unknown effect", () => {
   test("by giving up, which no join or route above it can hide", async () => {
     const flow = workflow("outer")
       .parallel("all", { inner: sending(lost), other: () => 1 }, { join: "partial", onError: () => 1 })
-      .done(() => 1);
+      .done(() => 1, accepted);
     const runtime = await open();
     const { id, waiting } = await runtime.run(flow);
     await runtime.resolve(waiting[0].id, { resolution: "abandon" });
@@ -227,7 +232,7 @@ describe("endings", () => {
     const loser = sending(() => called.open() || lost());
     const flow = workflow("outer")
       .parallel("race", { loser, winner: () => called }, { join: quorum(1) })
-      .done(() => 1);
+      .done(() => 1, accepted);
     expect(await (await open()).run(flow)).toMatchObject({
       status: "waiting",
       waiting: [{ kind: "effect" }],
@@ -342,6 +347,15 @@ describe("resources", () => {
       await eventually(async () => expect((await runtime.show(second.id)).status).toBe("done"));
     },
   );
+
+  test("a holder that is only resting between attempts needs no person", async () => {
+    const busy = Object.assign(new Rejected("busy", { retryable: true }), { retryAfterMs: 5200 });
+    const flow = sending({ send: vi.fn().mockRejectedValueOnce(busy), resource: "account" });
+    const runtime = await open();
+    const first = await runtime.start(flow);
+    await eventually(async () => expect((await runtime.summary(first)).attended).toBe(false));
+    expect((await runtime.run(flow)).status).toBe("done");
+  });
 
   test("branches of one run queue behind its own unknown effect", async () => {
     const send = vi.fn().mockImplementationOnce(lost);

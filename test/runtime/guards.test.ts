@@ -239,6 +239,19 @@ describe("reviews", () => {
     ]);
   });
 
+  test("so does one that makes a check throw", async () => {
+    const flow = workflow("flow")
+      .validate("parses", { of: "input", check: (text) => !!JSON.parse(text) })
+      .review("editor", { of: "input", edit: z.string() })
+      .done(() => 1);
+    const runtime = await open();
+    const { id, waiting } = await runtime.run(flow, "{}");
+    await runtime.revise(waiting[0].id, { value: "{oops" });
+    expect((await runtime.resume(id)).waiting).toMatchObject([
+      { payload: "{}", refusedEdit: expect.stringContaining("JSON") },
+    ]);
+  });
+
   test("no edit is taken without a schema, or without the code that holds it", async () => {
     const db = scratchDb();
     const runtime = await open({ db });

@@ -106,6 +106,12 @@ describe("joins", () => {
     );
   });
 
+  test("a branch that blocks the process past the deadline is still late", async () => {
+    const blocking = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 60);
+    const { output } = await (await open()).run(joining({ blocking }, { join: "partial", within: 30 }));
+    expect(statuses(output)).toEqual({ blocking: "timed_out" });
+  });
+
   test("a quorum fires as soon as it exists, and cancels the losers", async () => {
     const loser = gate();
     const branches = {

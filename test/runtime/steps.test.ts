@@ -90,6 +90,8 @@ describe("runs", () => {
       const asks = [
         () => runtime.show(missing),
         () => runtime.resume(missing),
+        () => runtime.summary(missing),
+        () => runtime.usage(missing),
         () => runtime.approve(missing, { digest: "0" }),
         () => runtime.deny(missing),
         () => runtime.revise(missing, { value: 1 }),
@@ -384,6 +386,18 @@ describe("deploys", () => {
     const next = await open({ db, workflows: [version("check", () => "new", { retry: 3 })] });
     await next.approve(waiting[0].id, waiting[0]);
     expect((await next.resume(id)).output).toBe("new");
+  });
+
+  test("two workflows of one name and shape are refused together, and never swap code", async () => {
+    const [sandbox, live] = ["sandbox", "live"].map((name) => version("check", () => name));
+    await expect(open({ workflows: [sandbox, live] })).rejects.toThrow(/Give each its own name/);
+    const runtime = await open();
+    const runs = [await runtime.run(sandbox), await runtime.run(live)];
+    for (const { waiting } of runs) await runtime.approve(waiting[0].id, waiting[0]);
+    expect(await Promise.all(runs.map(async ({ id }) => (await runtime.resume(id)).output))).toEqual([
+      "sandbox",
+      "live",
+    ]);
   });
 
   test("a changed shape waits, naming the difference, until the old one returns", async () => {

@@ -3,9 +3,10 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { createRuntime, List, Rejected, workflow } from "keelson";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { MIGRATIONS } from "../../src/stores/sqlite/migrations.ts";
 import { openDatabase } from "../../src/stores/sqlite/open.ts";
+import { SqliteStore } from "../../src/stores/sqlite/store.ts";
 import { approveFirst, eventsOf, open, scratchDb } from "../support/scratch.ts";
 
 const noise = (seed, length) =>
@@ -65,6 +66,23 @@ describe("linear storage", () => {
       expect(output).toEqual(Array.from({ length: turns }, (_, n) => noise(n, 2000)));
     }
     expect(sizes[1] / sizes[0]).toBeLessThanOrEqual(2.2);
+  });
+
+  test("each branch of a map reads its own item, not the whole list", async () => {
+    const each = workflow("each")
+      .review("ok", { of: "input" })
+      .done(() => 1);
+    const flow = workflow("flow")
+      .map("all", () => Array.from({ length: 100 }, (_, n) => noise(n, 1000)), each, {
+        concurrency: Infinity,
+      })
+      .done(() => 1);
+    const blob = vi.spyOn(SqliteStore.prototype, "blob");
+    onTestFinished(() => blob.mockRestore());
+    const runtime = await open();
+    await approveFirst(runtime, await runtime.run(flow));
+    const read = await Promise.all(blob.mock.results.map(({ value }) => value));
+    expect(read.reduce((total, bytes) => total + bytes.length, 0)).toBeLessThan(10 * 100 * 1000);
   });
 
   test("a stream is stored in chunks, and read back by range", async () => {
@@ -148,7 +166,7 @@ test("a credential is in no table, blob, result or trace", async () => {
       { join: "partial" },
     )
     .review("ok", { of: "leaks" })
-    .done(({ leaks }) => leaks);
+    .done(({ leaks }) => leaks, { evidence: () => true });
   const { id, waiting } = await runtime.run(flow, null, { key: token });
   await runtime.approve(waiting[0].id, { ...waiting[0], note: token });
   const result = await runtime.resume(id);

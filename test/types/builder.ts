@@ -188,3 +188,7 @@ const skipping = start
   .review("editor", { of: "draft" });
 // @ts-expect-error a route goes around the guard
 skipping.effect("sent", post, { of: "draft", requires: ["editor"] });
+// @ts-expect-error a Response cannot be a receipt
+start.effect("sent", (text) => fetch(text), { of: "draft" }).done;
+// @ts-expect-error options are no evidence
+sent.done(() => 1, { retry: 2 });

@@ -53,5 +53,7 @@ export const MIGRATIONS: readonly string[] = [
     unknown INTEGER NOT NULL DEFAULT 0
   );
   CREATE UNIQUE INDEX resource_holders ON resource_claims (resource) WHERE held;
+
+  CREATE TABLE rate_limits (name TEXT PRIMARY KEY, next_turn INTEGER NOT NULL);
   `,
 ];

@@ -152,6 +152,26 @@ export class SqliteStore implements Store, Ledger {
     });
   }
 
+  async book(limit: string, gapMs: number): Promise<number> {
+    const nextTurn = (): number =>
+      Math.max(
+        Date.now(),
+        Number(this.#db.value("SELECT next_turn FROM rate_limits WHERE name = ?", limit) ?? 0),
+      );
+    if (gapMs === 0) return nextTurn();
+    return this.#db.transaction(false, () => {
+      const turn = nextTurn();
+      this.#db.run("INSERT OR REPLACE INTO rate_limits VALUES (?, ?)", limit, Math.ceil(turn + gapMs));
+      return turn;
+    });
+  }
+
+  async holdOff(limit: string, until: number): Promise<void> {
+    const sql =
+      "INSERT INTO rate_limits VALUES (?1, ?2) ON CONFLICT DO UPDATE SET next_turn = max(next_turn, ?2)";
+    this.#db.transaction(false, () => this.#db.run(sql, limit, Math.ceil(until)));
+  }
+
   watch(changed: () => void): void {
     this.#wake?.watch(changed);
   }

@@ -1,10 +1,12 @@
-import { KeelsonError } from "../core/error.ts";
-import type { Model } from "../ports/model.ts";
+import { KeelsonError } from "../../core/error.ts";
+import type { Model } from "../../ports/model.ts";
 
 /** A model, and the credentials that it uses, by the name of their environment variable. */
 export interface Resolved {
   model: Model;
   secrets: Record<string, string>;
+  /** Where its key comes from, for the message when the key is refused. */
+  keyVariable: string;
 }
 
 interface Provider {
@@ -48,7 +50,11 @@ export async function resolveModel(spec: string): Promise<Resolved> {
   const apiKey = process.env[provider.keyVariable];
   if (!apiKey)
     throw new KeelsonError("invalid_option", `The model ${spec} needs a key. Set ${provider.keyVariable}.`);
-  return { model: (await provider.load(apiKey))(id), secrets: secretsOf(provider.keyVariable) };
+  return {
+    model: (await provider.load(apiKey))(id),
+    secrets: secretsOf(provider.keyVariable),
+    keyVariable: provider.keyVariable,
+  };
 }
 
 async function compatibleModel(url: URL): Promise<Resolved> {
@@ -70,5 +76,6 @@ async function compatibleModel(url: URL): Promise<Resolved> {
   return {
     model: provider(decodeURIComponent(url.hash.slice(1)) || "default"),
     secrets: secretsOf(URL_KEY_VARIABLE),
+    keyVariable: URL_KEY_VARIABLE,
   };
 }

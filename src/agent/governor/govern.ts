@@ -1,0 +1,49 @@
+import type { Context } from "../../graph/context.ts";
+import type { Artifact } from "../../values/artifact.ts";
+import type { ToolResult } from "../message.ts";
+import { excerptOf } from "./excerpt.ts";
+import type { StoredOutput } from "./output.ts";
+import { shorten } from "./text.ts";
+
+/** What every provider that takes media takes. */
+const SHOWN_TYPES = /^(image\/(png|jpeg|gif|webp)|application\/pdf)$/;
+const MAX_FILE_BYTES = 5 * 2 ** 20;
+const MAX_FILES = 8;
+
+/** The files of a result that go to the model as media. The rest stay stored. */
+export function shownFiles(files: readonly Artifact[] = []): Artifact[] {
+  return files
+    .filter(
+      ({ mediaType, bytes, truncated }) =>
+        SHOWN_TYPES.test(mediaType) && bytes <= MAX_FILE_BYTES && !truncated,
+    )
+    .slice(0, MAX_FILES);
+}
+
+/** The result that a model is given for a stored output: at most `maxBytes` of text, counting `remark`. */
+export async function govern(
+  call: { id: string; tool: string; handle: string; maxBytes: number },
+  { artifact, files, failed }: StoredOutput,
+  context: Context,
+  remark = "",
+): Promise<ToolResult> {
+  const { id, tool, handle, maxBytes } = call;
+  const attached = shownFiles(files);
+  const listed = files.map(
+    (file) =>
+      `${file.mediaType}, ${file.bytes} bytes, ${attached.includes(file) ? "attached" : "stored but not shown"}`,
+  );
+  const notes = [remark, listed.length > 0 ? `[Files: ${listed.join("; ")}]` : ""]
+    .filter(Boolean)
+    .map((note) => `${shorten(note, maxBytes / 5)}\n`)
+    .join("");
+  const shown = notes + (await excerptOf(artifact, handle, maxBytes - Buffer.byteLength(notes), context));
+  return {
+    id,
+    tool,
+    failed,
+    shown: shown || "(no output)",
+    stored: { handle, artifact },
+    ...(files.length > 0 ? { files } : {}),
+  };
+}

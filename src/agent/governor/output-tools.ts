@@ -1,0 +1,138 @@
+import { messageOf } from "../../core/error.ts";
+import type { Context } from "../../graph/context.ts";
+import type { Artifact } from "../../values/artifact.ts";
+import { fromJsonSchema } from "../json-schema.ts";
+import { MAX_PARSED_BYTES, parseJson } from "./excerpt.ts";
+import { outline } from "./outline.ts";
+import { clip, shorten } from "./text.ts";
+
+const READ_BYTES = 2 ** 20;
+const FOOTER_BYTES = 120;
+const MATCH_CONTEXT = 100;
+
+/** The stored output that a tool was asked about, and the most that it may show. */
+export interface Subject {
+  artifact: Artifact;
+  maxBytes: number;
+  context: Context;
+}
+
+async function* linesOf({ artifact, context }: Subject): AsyncGenerator<[number, string]> {
+  const decoder = new TextDecoder();
+  let number = 0;
+  let rest = "";
+  for (let offset = 0; offset < artifact.bytes; offset += READ_BYTES) {
+    const pieces = decoder
+      .decode(await context.read(artifact, { offset, length: READ_BYTES }), { stream: true })
+      .split("\n");
+    pieces[0] = rest + pieces[0];
+    rest = pieces.pop() ?? "";
+    for (const line of pieces) yield [++number, line.endsWith("\r") ? line.slice(0, -1) : line];
+  }
+  if (rest !== "") yield [++number, rest];
+}
+
+async function read(
+  { line, lines = Infinity, column = 1 }: { line: number; lines?: number; column?: number },
+  subject: Subject,
+): Promise<string> {
+  const room = subject.maxBytes - FOOTER_BYTES;
+  let shown = "";
+  let last = 0;
+  for await (const [number, whole] of linesOf(subject)) {
+    last = number;
+    if (number < line) continue;
+    const text = number === line ? whole.slice(column - 1).toWellFormed() : whole;
+    const next = `${number}: ${text}\n`;
+    if (number - line < lines && Buffer.byteLength(shown + next) <= room) {
+      shown += next;
+    } else if (shown !== "") {
+      return `${shown}[Continues at line ${number}.]`;
+    } else {
+      const part = clip(text, room);
+      return `${number}: ${part}\n[Continues at line ${number}, column ${column + part.length}.]`;
+    }
+  }
+  return `${shown}[The output ends at line ${last}.]`;
+}
+
+async function search(
+  { text, fromLine = 1 }: { text: string; fromLine?: number },
+  subject: Subject,
+): Promise<string> {
+  const pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "gi");
+  let shown = "";
+  let matches = 0;
+  let firstUnshown = 0;
+  for await (const [number, line] of linesOf(subject)) {
+    let shownTo = 0;
+    for (const { index } of number < fromLine ? [] : line.matchAll(pattern)) {
+      matches++;
+      if (index < shownTo || firstUnshown > 0) continue;
+      const from = line.length <= 4 * MATCH_CONTEXT ? 0 : Math.max(0, index - MATCH_CONTEXT);
+      shownTo = from + 4 * MATCH_CONTEXT;
+      const next = `${number}${from > 0 ? `, column ${from + 1}` : ""}: ${line.slice(from, shownTo).toWellFormed()}\n`;
+      if (Buffer.byteLength(shown + next) <= subject.maxBytes - FOOTER_BYTES) shown += next;
+      else firstUnshown = number;
+    }
+  }
+  return `${shown}[${matches} matches${firstUnshown > 0 ? `; more are at line ${firstUnshown} and after` : ""}.]`;
+}
+
+async function select({ path }: { path: string }, { artifact, maxBytes, context }: Subject): Promise<string> {
+  if (artifact.bytes > MAX_PARSED_BYTES) return "It is too large to select from. Use search_output.";
+  const json = parseJson(String(await context.read(artifact)));
+  if (!json) return "It is not JSON. Use search_output or read_output.";
+  // A model's pattern, or a path that multiplies its own work, could stall every run of this worker.
+  const bare = path.replace(/"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'/g, "");
+  if (
+    /\b(match|search)\s*\(|.\$/.test(bare) ||
+    (bare.match(/\.\.|,/g) ?? []).length > 3 ||
+    bare.split("..").length > 2
+  ) {
+    return 'That path is too involved. Use at most one "..", and no match(), search() or inner "$".';
+  }
+  const { query } = await import("jsonpath-rfc9535");
+  try {
+    const found = query(
+      json.value as never,
+      path.startsWith("$") ? path : `$${path.startsWith("[") ? "" : "."}${path}`,
+    );
+    const selected = found.length === 1 ? found[0] : found;
+    const whole = JSON.stringify(selected);
+    const room = maxBytes - FOOTER_BYTES;
+    return `${Buffer.byteLength(whole) <= room ? whole : outline(selected, room)}\n[${found.length} matches.]`;
+  } catch (error) {
+    return shorten(`That is not a JSONPath such as $.items[0].name: ${messageOf(error)}`, 400);
+  }
+}
+
+const TEXT = { type: "string", minLength: 1, maxLength: 300 };
+const COUNT = { type: "integer", minimum: 1 };
+
+function taking(required: object, optional: object = {}): ReturnType<typeof fromJsonSchema> {
+  return fromJsonSchema({
+    type: "object",
+    properties: { handle: TEXT, ...required, ...optional },
+    required: ["handle", ...Object.keys(required)],
+  });
+}
+
+/** The tools with which a model reaches the part of an output that it was not shown. */
+export const OUTPUT_TOOLS = {
+  read_output: {
+    description: "Reads a stored tool output from a line on.",
+    input: taking({ line: COUNT }, { lines: COUNT, column: COUNT }),
+    run: read,
+  },
+  search_output: {
+    description: "Finds a text, in any letter case, in a stored tool output.",
+    input: taking({ text: TEXT }, { fromLine: COUNT }),
+    run: search,
+  },
+  select_output: {
+    description: "Selects from a stored JSON output by a JSONPath such as $.items[?@.id==7].name.",
+    input: taking({ path: TEXT }),
+    run: select,
+  },
+};
