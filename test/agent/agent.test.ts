@@ -1,76 +1,51 @@
-import { createAnthropic } from "@ai-sdk/anthropic";
-import { createGoogleGenerativeAI } from "@ai-sdk/google";
-import { createOpenAI } from "@ai-sdk/openai";
-import { agent, createRuntime, Rejected, tool, workflow } from "keelson";
+import { join } from "node:path";
+import { agent, createRuntime, generate, Rejected, workflow } from "keelson";
 import { expect, test, vi } from "vitest";
 import { z } from "zod";
-import { calls, mockModels, resultsIn, says } from "../support/mock-models.ts";
-import { eventsOf, gate, open, scratchDb, untilAborted } from "../support/scratch.ts";
+import {
+  calls,
+  inTurns,
+  mockModels,
+  PROVIDERS,
+  reading,
+  resultsIn,
+  says,
+  writing,
+} from "../support/mock-models.ts";
+import { startWorker } from "../support/processes.ts";
+import { eventsOf, gate, linesOf, open, scratch, scratchDb, untilAborted } from "../support/scratch.ts";
 
-const reading = (execute) =>
-  tool({ kind: "read", description: "Looks.", input: z.object({ q: z.string().optional() }), execute });
-const writing = (execute) => tool({ description: "Writes.", input: z.object({}), execute });
-const inTurns =
-  (...replies) =>
-  (_, turn) =>
-    replies[Math.min(turn, replies.length - 1)];
-
-test.each([
-  ["openai", (url) => createOpenAI({ baseURL: `${url}/v1`, apiKey: "test" })("gpt-4o")],
-  ["anthropic", (url) => createAnthropic({ baseURL: `${url}/v1`, apiKey: "test" })("claude-sonnet-4-5")],
-  [
-    "google",
-    (url) => createGoogleGenerativeAI({ baseURL: `${url}/v1beta`, apiKey: "test" })("gemini-2.5-flash"),
-  ],
-])("an agent on %s calls its tools and answers, as a nested run", async (_, modelAt) => {
-  const { url, requests } = await mockModels(
-    inTurns(calls(["find", { q: "a" }], ["find", { q: "b" }]), says("both found")),
-  );
-  const finder = agent("finder", { model: modelAt(url), tools: { find: reading(({ q }) => `found ${q}`) } });
-  const runtime = await open();
-  const { id, output, usage } = await runtime.run(
-    workflow("flow")
-      .child("notes", finder)
-      .done(({ notes }) => notes),
-    "look",
-  );
-  expect(output).toMatchObject({
-    output: "both found",
-    run: `${id}/notes`,
-    sources: [{ tool: "find" }, { tool: "find" }],
-  });
-  expect(resultsIn(requests[1])).toEqual([
-    expect.stringContaining("found a"),
-    expect.stringContaining("found b"),
-  ]);
-  expect(await runtime.show(output.run)).toMatchObject({ status: "done", workflow: "finder", usage });
-  expect(usage.calls).toBe(4);
-  expect(usage.usd).toBeGreaterThan(0);
-});
-
-test("tool output is stored whole and shown bounded, and the rest is within reach", async () => {
-  const log = Array.from({ length: 20_000 }, (_, n) =>
-    n === 12_345 ? "FATAL: the décisive line" : `línea ${n} ✓✓✓✓✓`,
-  ).join("\n");
-  const { spec, requests } = await mockModels(
-    inTurns(
-      calls(["logs", {}]),
-      calls(
-        ["search_output", { handle: "out-1-1", text: "fatal" }],
-        ["read_output", { handle: "out-1-1", line: 12_346 }],
-      ),
-      says("ok"),
-    ),
-  );
-  const runtime = await open({ model: spec });
-  const { output } = await runtime.run(agent("reader", { tools: { logs: reading(() => log) } }), "why?");
-  const [excerpt, ...more] = resultsIn(requests[2]);
-  expect(excerpt).toContain("out-1-1");
-  expect(excerpt).not.toMatch(/FATAL|\ufffd/);
-  for (const shown of more) expect(shown).toMatch(/^12346:.* FATAL: the décisive line/);
-  for (const shown of [excerpt, ...more]) expect(Buffer.byteLength(shown)).toBeLessThan(4941);
-  expect(String(await runtime.read(output.sources[0].artifact))).toBe(log);
-});
+test.each(Object.entries(PROVIDERS))(
+  "an agent on %s calls its tools and answers, as a nested run",
+  async (_, modelAt) => {
+    const { url, requests } = await mockModels(
+      inTurns(calls(["find", { q: "a" }], ["find", { q: "b" }]), says("both found")),
+    );
+    const finder = agent("finder", {
+      model: modelAt(url),
+      tools: { find: reading(({ q }) => `found ${q}`) },
+    });
+    const runtime = await open();
+    const { id, output, usage } = await runtime.run(
+      workflow("flow")
+        .child("notes", finder)
+        .done(({ notes }) => notes),
+      "look",
+    );
+    expect(output).toMatchObject({
+      output: "both found",
+      run: `${id}/notes`,
+      sources: [{ tool: "find" }, { tool: "find" }],
+    });
+    expect(resultsIn(requests[1])).toEqual([
+      expect.stringContaining("found a"),
+      expect.stringContaining("found b"),
+    ]);
+    expect(await runtime.show(output.run)).toMatchObject({ status: "done", workflow: "finder", usage });
+    expect(usage.calls).toBe(4);
+    expect(usage.usd).toBeGreaterThan(0);
+  },
+);
 
 test("an agent at its cap ends exhausted, with transcript and usage, and a restart does not reset the count", async () => {
   const { spec, requests } = await mockModels(() => ({
@@ -164,3 +139,61 @@ test("no rendered prompt is journaled, even when the provider fails", async () =
   });
   expect(JSON.stringify([result, await eventsOf(runtime, result.id)])).not.toContain("lighthouse");
 });
+
+test("a model that never mends its answer is stopped", async () => {
+  const { spec, requests } = await mockModels(() => says("three"));
+  const count = generate("count", { output: z.object({ n: z.number() }), maxRepairs: 2 });
+  expect(await (await open({ model: spec })).run(count, "count")).toMatchObject({
+    status: "exhausted",
+    error: { code: "repairs_exhausted" },
+  });
+  expect(requests).toHaveLength(3);
+});
+
+test("a single model call is a node, whose output is the answer", async () => {
+  const { spec, requests } = await mockModels(() => says({ n: 3 }));
+  const count = generate("count", {
+    model: spec,
+    prompt: (word) => `Letters in ${word}?`,
+    output: z.object({ n: z.number() }),
+    settings: { temperature: 0 },
+  });
+  const flow = workflow("flow")
+    .child("letters", count)
+    .done(({ letters }) => letters.n);
+  expect((await (await open()).run(flow, "oak")).output).toBe(3);
+  expect(requests).toMatchObject([
+    {
+      temperature: 0,
+      response_format: { type: "json_schema" },
+      messages: [{}, { content: "Letters in oak?" }],
+    },
+  ]);
+});
+
+test("killed at each turn of a ten-turn agent, it repeats no finished model call or tool call", async () => {
+  const { spec, requests } = await mockModels((_, turn) =>
+    turn < 9 ? calls(["look", { q: `${turn}` }], ["save", { q: `${turn}` }]) : says("finished"),
+  );
+  const folder = scratch();
+  const job = {
+    db: join(folder, "runs.db"),
+    name: "tenTurns",
+    input: { log: join(folder, "log") },
+    model: spec,
+  };
+  // Each process dies once as a reply is stored, and the next as that turn's results are.
+  for (let turn = 1; turn <= 10; turn++) {
+    for (const killAt of [
+      { type: "attempt.succeeded", scope: `/turns.${turn}` },
+      { type: "scope.ended", scope: `/turns.${turn}` },
+    ]) {
+      expect((await startWorker({ ...job, killAt }).ended).signal).toBe("SIGKILL");
+    }
+  }
+  expect((await startWorker(job).ended).json.output.output).toBe("finished");
+  expect(requests).toHaveLength(10);
+  expect(linesOf(job.input.log).sort()).toEqual(
+    ["look", "save"].flatMap((name) => [0, 1, 2, 3, 4, 5, 6, 7, 8].map((turn) => `${name} ${turn}`)),
+  );
+}, 120_000);

@@ -149,6 +149,29 @@ describe("answers", () => {
     expect(sent()).toHaveLength(sends);
   });
 
+  test("the printed command raises a budget", async () => {
+    const metered = `import { workflow } from "keelson";
+      export default workflow("flow", { budget: { tokens: 5, whenExhausted: "wait" } }).done(async (_, { reserve }) => !!(await reserve({ tokens: 8 })));`;
+    const { cli, json } = project({ "metered.ts": metered });
+    const { code, stdout } = await cli("run", "metered.ts");
+    expect([code, stdout]).toEqual([3, expect.stringContaining("needs 8 tokens and has 5 tokens left")]);
+    expect(await json(...printed(stdout, "Give it more"))).toMatchObject({
+      status: "done",
+      usage: { tokens: 8 },
+    });
+  });
+
+  test("fork asks for its own review, and sends nothing again", async () => {
+    const { cwd, cli, sent } = project();
+    const asking = async (...args) =>
+      (await keelson([...args, "--ask", "--json"], { cwd, input: "y\n" })).json;
+    const { id } = await asking("run", "post.ts", "--input", '"hello"');
+    expectOneMessage(await cli("fork", id, "--from", "nowhere"), /reached: ok, sent, done/);
+    expect((await cli("fork", id, "--from", "sent")).code).toBe(3);
+    expect(await asking("fork", id, "--from", "sent")).toMatchObject({ status: "done" });
+    expect(sent()).toEqual(["hello"]);
+  });
+
   test("cancel stops a run that another process is driving", async () => {
     const { cwd, json } = project();
     const { ended } = startKeelson(["run", "slow.ts", "--json"], { cwd });

@@ -100,3 +100,57 @@ test("past the room for stored bytes, a value ends the run and an artifact is ma
   expect(artifact.bytes).toBeLessThanOrEqual(300_000);
   expect((await runtime.read(artifact)).length).toBe(artifact.bytes);
 });
+
+const waits = (limits) => ({ budget: { ...limits, whenExhausted: "wait" } });
+
+test("many branches wait on one budget, and a raise that is repeated adds nothing", async () => {
+  const flow = workflow("flow", waits({ tokens: 100 }))
+    .map(
+      "all",
+      () => [1, 2, 3],
+      (_, scope, context) => spend(100)(scope, context),
+    )
+    .done((_, { remaining }) => remaining().tokens);
+  const runtime = await open();
+  const { id, waiting } = await runtime.run(flow);
+  expect(waiting).toMatchObject([{ id: `${id}/budget:1`, kind: "budget", spent: { tokens: 100 } }]);
+  await expect(runtime.raise(waiting[0].id, { usd: 1 })).rejects.toThrow(/no limit on usd/);
+  for (const recorded of [true, false])
+    expect(await runtime.raise(waiting[0].id, { tokens: 100 })).toMatchObject({ recorded });
+  await expect(runtime.raise(waiting[0].id, { tokens: 5 })).rejects.toMatchObject({
+    code: "already_answered",
+  });
+  const again = await runtime.resume(id);
+  await runtime.raise(again.waiting[0].id, { tokens: 150 });
+  expect((await runtime.resume(id)).output).toBe(50);
+});
+
+test("a child waits to be admitted, and raising its own budget widens those above only by what they lack", async () => {
+  const child = workflow("child", waits({ tokens: 300 }))
+    .step("a", spend(500))
+    .done(() => 1);
+  const flow = workflow("flow", waits({ tokens: 200 }))
+    .child("inner", child)
+    .done((_, { remaining }) => remaining().tokens);
+  const runtime = await open();
+  const { id, waiting } = await runtime.run(flow);
+  await runtime.raise(waiting[0].id, { tokens: 150 });
+  const inner = await runtime.resume(id);
+  expect(inner.waiting).toMatchObject([{ id: `${id}/inner/budget:1` }]);
+  await runtime.raise(inner.waiting[0].id, { tokens: 250 });
+  expect((await runtime.resume(id)).output).toBe(50);
+});
+
+test("a time budget that waits lets running work finish, starts no more, and can be raised or cancelled", async () => {
+  const flow = workflow("flow", waits({ time: 200 }))
+    .step("a", () => new Promise((resolve) => setTimeout(resolve, 250, "kept")))
+    .done(({ a }) => a);
+  const runtime = await open();
+  const [raised, cancelled] = await Promise.all([runtime.run(flow), runtime.run(flow)]);
+  await runtime.raise(raised.waiting[0].id, { time: "1h" });
+  await runtime.cancel(cancelled.id);
+  expect([(await runtime.resume(raised.id)).output, (await runtime.resume(cancelled.id)).status]).toEqual([
+    "kept",
+    "cancelled",
+  ]);
+});

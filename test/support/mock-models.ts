@@ -1,5 +1,10 @@
+import { createAnthropic } from "@ai-sdk/anthropic";
+import { createGoogleGenerativeAI } from "@ai-sdk/google";
+import { createOpenAI } from "@ai-sdk/openai";
 import { LLMock } from "@copilotkit/aimock";
+import { tool } from "keelson";
 import { onTestFinished } from "vitest";
+import { z } from "zod";
 
 export function calls(...list) {
   return {
@@ -36,4 +41,30 @@ export async function mockModels(script) {
 /** The tool results in a request, as the model sees them. */
 export function resultsIn(request) {
   return request.messages.filter(({ role }) => role === "tool").map(({ content }) => content);
+}
+
+/** Plays `replies` in order by the number of replies so far, repeating the last. */
+export function inTurns(...replies) {
+  return (_, turn) => replies[Math.min(turn, replies.length - 1)];
+}
+
+export const PROVIDERS = {
+  openai: (url) => createOpenAI({ baseURL: `${url}/v1`, apiKey: "test" })("gpt-4o"),
+  "openai chat": (url) => createOpenAI({ baseURL: `${url}/v1`, apiKey: "test" }).chat("gpt-4o"),
+  anthropic: (url) => createAnthropic({ baseURL: `${url}/v1`, apiKey: "test" })("claude-sonnet-4-5"),
+  google: (url) => createGoogleGenerativeAI({ baseURL: `${url}/v1beta`, apiKey: "test" })("gemini-2.5-flash"),
+};
+
+export function reading(execute, more = {}) {
+  return tool({
+    kind: "read",
+    description: "Looks.",
+    input: z.object({ q: z.string().optional() }),
+    execute,
+    ...more,
+  });
+}
+
+export function writing(execute, more = {}) {
+  return tool({ description: "Writes.", input: z.object({ to: z.string().optional() }), execute, ...more });
 }

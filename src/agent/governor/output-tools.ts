@@ -4,7 +4,7 @@ import type { Artifact } from "../../values/artifact.ts";
 import { fromJsonSchema } from "../json-schema.ts";
 import { MAX_PARSED_BYTES, parseJson } from "./excerpt.ts";
 import { outline } from "./outline.ts";
-import { clip, shorten } from "./text.ts";
+import { between, clip, shorten } from "./text.ts";
 
 const READ_BYTES = 2 ** 20;
 const FOOTER_BYTES = 120;
@@ -42,7 +42,7 @@ async function read(
   for await (const [number, whole] of linesOf(subject)) {
     last = number;
     if (number < line) continue;
-    const text = number === line ? whole.slice(column - 1).toWellFormed() : whole;
+    const text = number === line ? between(whole, column - 1) : whole;
     const next = `${number}: ${text}\n`;
     if (number - line < lines && Buffer.byteLength(shown + next) <= room) {
       shown += next;
@@ -71,7 +71,7 @@ async function search(
       if (index < shownTo || firstUnshown > 0) continue;
       const from = line.length <= 4 * MATCH_CONTEXT ? 0 : Math.max(0, index - MATCH_CONTEXT);
       shownTo = from + 4 * MATCH_CONTEXT;
-      const next = `${number}${from > 0 ? `, column ${from + 1}` : ""}: ${line.slice(from, shownTo).toWellFormed()}\n`;
+      const next = `${number}${from > 0 ? `, column ${from + 1}` : ""}: ${between(line, from, shownTo)}\n`;
       if (Buffer.byteLength(shown + next) <= subject.maxBytes - FOOTER_BYTES) shown += next;
       else firstUnshown = number;
     }

@@ -10,6 +10,8 @@ interface Shape {
 }
 
 const SAMPLE = 30;
+/** A comma inside quotes, or with a space after it, parts no cells. */
+const QUOTED_OR_PUNCTUATION = /"[^"]*"|[,;] /g;
 const STAMPED = /\d{1,2}[:.]\d\d[:.]\d\d|\b(?:TRACE|DEBUG|INFO|NOTICE|WARN(?:ING)?|ERROR|FATAL)\b/;
 const SEVERITIES = [
   /\b(?:fatal|panic|critical|severe|emergency)\b/i,
@@ -80,10 +82,7 @@ function shapeOf(lines: string[]): Shape {
   const most = (holds: (line: string) => boolean, share: number): boolean =>
     sample.length >= 5 && sample.filter(holds).length >= sample.length * share;
   const cells = (line: string, separator: string): number =>
-    line
-      .slice(0, 5000)
-      .replace(/"[^"]*"/g, "")
-      .split(separator).length;
+    line.slice(0, 5000).replace(QUOTED_OR_PUNCTUATION, "").split(separator).length;
   const [header = ""] = sample;
   const isTable = ["\t", ",", ";", "|"].some(
     (by) => cells(header, by) > 1 && most((line) => cells(line, by) === cells(header, by), 0.9),

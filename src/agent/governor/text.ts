@@ -18,3 +18,8 @@ export function shorten(text: string, bytes: number): string {
   const kept = clip(text, bytes - 32);
   return `${kept}… [${text.length - kept.length} more characters]`;
 }
+
+/** A slice of a text, less any character that it would split. */
+export function between(text: string, start: number, end?: number): string {
+  return text.slice(start, end).replace(/^[\udc00-\udfff]|[\ud800-\udbff]$/g, "");
+}
