@@ -41,6 +41,7 @@ const SUITES: Readonly<Record<string, Suite>> = {
       ["Which agreements are governed by the law of Texas?", LAW, /texas/i],
       ["Which agreements are governed by New York law?", LAW, /new\s+york/i],
       ["Which contracts are governed by the laws of England?", LAW, /england|english/i],
+      ["Which agreements are governed by English law?", LAW, /england|english (law|court)/i],
       ["Which contracts are under Delaware law?", LAW, /delaware/i],
       ["Which contracts select Pennsylvania law?", LAW, /pennsylvania/i],
       ["Which agreements have a cap on liability?", "Cap On Liability"],

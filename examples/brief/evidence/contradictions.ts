@@ -1,7 +1,7 @@
 import { FRAME_WORDS, STOP_WORDS } from "./lexicon.ts";
 import type { Query } from "./query.ts";
 import type { Quotation } from "./quotation.ts";
-import { answers, type Value, valuesIn } from "./values.ts";
+import { answers, comparable, type Value, valuesIn } from "./values.ts";
 import { eachWord, fold, keyOf, wordsOf } from "./words.ts";
 
 const MAX_COMPARED = 40;
@@ -83,7 +83,7 @@ function claimOf(query: Query, quotation: Quotation): Claim {
     previous = empty || /([^s]s|ed|ing)$/.test(word) ? undefined : { key, end: offset + word.length };
   });
   const isAsked = (value: Value): boolean =>
-    wordsOf(value.written).every((word) => termIndex(query, keyOf(word)) !== -1);
+    value.kind !== "money" && wordsOf(value.written).every((word) => termIndex(query, keyOf(word)) !== -1);
   // Any word has a capital at the start of a sentence, so alone there it is not taken for a name.
   const isMereCapital = (value: Value): boolean =>
     value.unit === "name" &&
@@ -102,7 +102,8 @@ function claimOf(query: Query, quotation: Quotation): Claim {
 
 function termIndex(query: Query, key: string): number {
   const exact = query.terms.findIndex((term) => term.key === key);
-  return exact === -1 ? query.terms.findIndex((term) => term.synonyms.includes(key)) : exact;
+  if (exact !== -1) return exact;
+  return query.terms.findIndex((term) => term.synonyms.includes(key) || term.paraphrases.includes(key));
 }
 
 /** The share of the shorter claim's words that the other has too. */
@@ -126,7 +127,7 @@ function states(claims: readonly Claim[], claim: Claim, value: Value): boolean {
   return claims.some(
     ({ quotation, values }) =>
       quotation.file === claim.quotation.file &&
-      values.some((each) => each.unit === value.unit && agree(each, value)),
+      values.some((each) => comparable(each, value) && agree(each, value)),
   );
 }
 
@@ -150,8 +151,8 @@ function differingValues(query: Query, a: Claim, b: Claim): [Value, Value] | und
     (query.expects === "anything" && (value.unit === "address" || overlap(a, b) >= 0.6));
   for (const value of a.values.filter(asked)) {
     if (vague && value.kind === "number" && value.unit !== "percent" && likeness(a, b) < 0.5) continue;
-    const ours = a.values.filter(({ unit }) => unit === value.unit);
-    const theirs = b.values.filter(({ unit }) => unit === value.unit);
+    const ours = a.values.filter((each) => comparable(each, value));
+    const theirs = b.values.filter((each) => comparable(each, value));
     // Stating more than the other side is not disagreeing with it: each must say what the other does not.
     const onlyOurs = ours.find((one) => !theirs.some((other) => agree(one, other)));
     const onlyTheirs = theirs.find((one) => !ours.some((other) => agree(one, other)));

@@ -48,12 +48,14 @@ async function buildField(corpus: Corpus, query: Query, pace: Pace): Promise<Fie
   let sentenceCount = 1;
   for (const [index, source] of corpus.sources.entries()) {
     const matches = found[index] ?? new Map();
+    const before = tallies.map(({ sentences }) => sentences);
     const firstWords = await tallyFile(corpus, source, matches, tallies, pace);
     const presence = query.terms.map((term, at) => {
       if (isInFileName(term, source.file)) return "file name";
       const first = firstWords[at];
       if (first === undefined) return "absent";
-      return first < Math.min(OPENING_WORDS, Math.max(8, source.words.length / 8)) ? "opening" : "body";
+      if (first < Math.min(OPENING_WORDS, Math.max(8, source.words.length / 8))) return "opening";
+      return tallies[at]?.sentences === (before[at] ?? 0) + 1 ? "once" : "body";
     });
     files.push({ source, matches, presence });
     sentenceCount += source.sentences.length;

@@ -1,14 +1,16 @@
 import type { Pace } from "keelson/documents";
 import type { Field } from "./field.ts";
+import { SUBJECT_NOUNS } from "./lexicon.ts";
 import type { Match } from "./matching.ts";
 import type { FileMatches } from "./presence.ts";
 import { type Quotation, quotationOf } from "./quotation.ts";
 import { type Assessment, assess, SUPPORT_FLOOR } from "./support.ts";
-import { holdsValue, valuesIn } from "./values.ts";
+import { holdsMeasure, holdsValue, valuesIn } from "./values.ts";
 
 const NOMINEES_PER_FILE = 40;
 const MAX_QUOTE_CHARS = 900;
 const CARRIES_ON = /^(it|they|that|then|so|otherwise|instead|however|but)$/;
+const BARE_VALUE_WORDS = 5;
 const MAX_REPEATS = 8;
 const MAX_HITS = { list: 120, fact: 30 } as const;
 const HITS_PER_FILE = { list: 1, fact: 6 } as const;
@@ -38,8 +40,9 @@ export async function collectHits(field: Field, scorer: Scorer, pace: Pace): Pro
   let candidates: Candidate[] = [];
   for (const file of field.files) {
     const answering = (await nominate(field, file, scorer, pace)).flatMap(([sentence, score]) => {
-      const assessment = assess(field, file, sentence);
-      if (assessment.support < SUPPORT_FLOOR[kind]) return [];
+      const found = assess(field, file, sentence);
+      const assessment = found.support < SUPPORT_FLOOR[kind] ? undefined : withValue(field, file, found);
+      if (assessment === undefined) return [];
       return [{ ...assessment, file, sentence, score, support: refine(field, file, sentence, assessment) }];
     });
 
@@ -93,6 +96,19 @@ function textOf({ source }: FileMatches, { first, last }: Assessment): string {
   return source.document.text.slice(Math.max(0, start - 1), Math.min(end, start + 2000)).trim();
 }
 
+/** The passage with the value that it needs, which may follow it ("It is $5."); undefined if there is none. */
+function withValue({ corpus, query }: Field, file: FileMatches, found: Assessment): Assessment | undefined {
+  if (!found.needsValue || holdsMeasure(textOf(file, found), query.expects)) return found;
+  const { sentences, words } = file.source;
+  const next = sentences[found.last + 1];
+  if (next === undefined || next.paragraph !== sentences[found.last]?.paragraph) return undefined;
+  const opener = corpus.vocabulary.spellings[words[next.first] ?? -1]?.folded ?? "";
+  const follows =
+    CARRIES_ON.test(opener) || (/^\d/.test(opener) && next.end - next.first <= BARE_VALUE_WORDS);
+  const longer = { ...found, last: found.last + 1 };
+  return follows && holdsMeasure(textOf(file, longer), query.expects) ? longer : undefined;
+}
+
 async function nominate(
   field: Field,
   file: FileMatches,
@@ -141,7 +157,15 @@ function refine(
   const leads =
     file.matches.get(sentence)?.some((match) => isTelling(match) && match.word < opening + 4) ||
     file.matches.get(parent)?.some(isTelling);
+  const nearby = [...(file.matches.get(sentence) ?? []), ...(file.matches.get(parent) ?? [])];
+  const lacksSubject = terms.some(
+    ({ key }, index) =>
+      SUBJECT_NOUNS.has(key) &&
+      !["file name", "opening"].includes(file.presence[index] ?? "") &&
+      !nearby.some(({ term }) => term === index),
+  );
   const factors = [
+    lacksSubject && query.kind === "fact" ? 0.85 : 1,
     profile === undefined ? 1 : 1 - (query.kind === "list" ? 0.3 : 0.1) * (1 - assessment.typicality),
     holdsValue(text, query.expects) ? 1 : 0.78,
     end - first < 4 || end - first > 90 ? 0.93 : 1,

@@ -45,12 +45,16 @@ export const FILE_NOUNS: ReadonlySet<string> = setOf(
   keyOf,
 );
 
+/** Those of the file nouns that are as often what a sentence is about: "invoices are paid monthly". */
+export const SUBJECT_NOUNS: ReadonlySet<string> = setOf("invoice lease email vendor supplier", keyOf);
+
 /** Keys of words that frame a question, and that an answer need not repeat. */
 export const FRAME_WORDS: ReadonlySet<string> = setOf(
   `according allow amount apply clause contain deadline describe detail discuss exactly exist explain find give
   happen include information kind know let list long look make mean mention name need number occur offer often
   party period permit possible provide provision refer regarding require rule say section set show soon specify state
-  subject take talk tell thing time type use want way window work délai durée politique frist dauer plazo política prazo
+  subject take talk tell thing time type use want way window work
+  beträgt betragen dauert dauern gilt dure dura duurt bedraagt délai durée politique frist dauer plazo política prazo
   termijn срок 期限 天 日 期間`,
   keyOf,
 );
@@ -58,6 +62,12 @@ export const FRAME_WORDS: ReadonlySet<string> = setOf(
 /** Keys of words that an answer leaves unsaid when the question has a more telling one. */
 export const UNDERSTOOD_WORDS: ReadonlySet<string> = setOf(
   "customer employee staff user person item limit maximum minimum rate size length allowance current",
+  keyOf,
+);
+
+/** Keys of verbs that only tie a person to the thing asked about: to "request a refund" is to have one. */
+export const LIGHT_VERBS: ReadonlySet<string> = setOf(
+  "ask request claim obtain receive submit seek spend pay wait expect fit carry",
   keyOf,
 );
 

@@ -16,6 +16,6 @@ export interface WeighedTerm extends Term {
 export interface FileMatches {
   readonly source: Source;
   readonly matches: Matches;
-  /** For each term, the most telling place where the file has it. */
-  readonly presence: readonly ("file name" | "opening" | "body" | "absent")[];
+  /** For each term, the most telling place where the file has it; "once" is in the body, in one sentence. */
+  readonly presence: readonly ("file name" | "opening" | "body" | "once" | "absent")[];
 }

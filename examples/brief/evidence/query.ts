@@ -1,5 +1,8 @@
+import { caveatFor } from "./absence.ts";
+import { type Expected, expectationOf, namesMeasure } from "./expectation.ts";
 import { FILE_NOUNS, FRAME_WORDS, type Language, STOP_WORDS, UNDERSTOOD_WORDS } from "./lexicon.ts";
-import { synonymsOf } from "./thesaurus.ts";
+import { paraphrasesOf } from "./paraphrases.ts";
+import { isPlaceAdjective, synonymsOf } from "./thesaurus.ts";
 import { fold, isCapitalised, keyOf, wordsOf } from "./words.ts";
 
 const MAX_TERMS = 32;
@@ -13,14 +16,17 @@ export interface Term {
   synonyms: string[];
   /** Those of the synonyms that the question itself uses, which count in full. */
   aliases: string[];
+  /** Looser than synonyms: they count only where the rest of the question is met, and never in a list. */
+  paraphrases: string[];
   /** A name must be found; a topic counts by its rarity; a frame word barely counts. */
   role: "name" | "topic" | "frame";
   /** Says which files are meant ("the Acme contracts"), so a file's name or opening satisfies it. */
   scope: boolean;
+  /** A value of the kind expected says it as well as the word does: "$5" for "cost". */
+  measure: boolean;
+  /** For a place's adjective, the key of the noun that it describes: "law" in "English law". */
+  describes?: string;
 }
-
-/** The kind of value that would answer the question. */
-export type Expected = "duration" | "money" | "number" | "date" | "name" | "yes-no" | "anything";
 
 /** A question, taken apart. Plain data. */
 export interface Query {
@@ -32,25 +38,9 @@ export interface Query {
   terms: Term[];
   /** Keys of suggested words and phrases. They can stand in for some topics, never for a name. */
   extra: string[];
+  /** One sentence for the reader, set only if the question asks for an absence or an exclusion. */
+  caveat?: string;
 }
-
-const EXPECTATIONS: readonly (readonly [RegExp, Expected])[] = [
-  [/^(is|are|was|were|can|could|may|do|does|did|must|should|will|has|have)\b/, "yes-no"],
-  [/\bhow (long|soon|often|quickly|many (\w+ )?(minutes|hours|days|weeks|months|years))\b/, "duration"],
-  [
-    /\bhow much (notice|time|leave|vacation|holiday)\b|\b(wie lange|combien de temps|cuanto tiempo)\b/,
-    "duration",
-  ],
-  [/^what\b.*\b(period|window|duration)\b|^what is the term of\b/, "duration"],
-  [/^what (is|s)\b.*\b(limit|maximum|minimum|rate|size|allowance)\b/, "number"],
-  [
-    /^(what|how much)\b.*\b(costs?|price|fees?|salary|budget|rent)\b|^how much\b.*\b(pay|paid|charged?)\b/,
-    "money",
-  ],
-  [/\b(how (many|much|old|big|large)|wie viele?|combien|cuant[oa]s?|quant[oaie]s?|hoeveel)\b/, "number"],
-  [/^(when|wann|quand|cuando|quando)\b|\b(what|which) (date|day|year|time)\b|\bdeadline\b/, "date"],
-  [/^(who|whom|where|wer|wo|qui|ou|quien|donde)\b/, "name"],
-];
 
 const LIST_OPENERS =
   /^(which|what|list|find|show|name|identify|any|all|many|welche|quel(le)?s|que|cuales|quais|quali|welke|какие|哪些)$/;
@@ -59,16 +49,21 @@ const LIST_OPENERS =
 const LINKING_VERBS =
   /^(choose|chose|select|pick|adopt|follow|designate|stipulate|fall|cover|address)(s|es|d|ed)?$/;
 
+/** In capitals these are stressed, unlike "US" or "IT", which become names. */
+const STRESSED = /^(not|no|never|cannot|without|only|all|any|and|or|must)$/;
+
 /** Takes a question apart. `extraTerms` widen the search without changing what is asked. */
 export function planQuery(question: string, extraTerms: readonly string[] = []): Query {
   const written = wordsOf(question.slice(0, 2000).normalize("NFC"));
   const words = written.map(fold);
   const language = languageOf(words);
   const isStop = (word: string): boolean => STOP_WORDS[language].has(word);
-  const expects = EXPECTATIONS.find(([pattern]) => pattern.test(words.join(" ")))?.[1] ?? "anything";
+  const expects = expectationOf(words);
   const listed = listedNoun(words, isStop);
   // Capitals mark names only where other words go without them.
   const cased = language !== "de" && written.slice(1).some((word) => /^\p{Ll}{2}/u.test(word));
+
+  const looseFor = (key: string): string[] => (language === "en" && listed === -1 ? paraphrasesOf(key) : []);
 
   const terms: Term[] = [];
   let inPartyPhrase = false;
@@ -76,10 +71,10 @@ export function planQuery(question: string, extraTerms: readonly string[] = []):
     const word = words[at] ?? "";
     const capital = cased && at > 0 && isCapitalised(written[at] ?? "");
     const phrase = `${keyOf(word)} ${keyOf(words[at + 1] ?? "")}`;
-    const isPhrase = !capital && synonymsOf(phrase).length > 0;
+    const isPhrase = !capital && synonymsOf(phrase).length + looseFor(phrase).length > 0;
     if (listed !== -1 && at === listed + 1) inPartyPhrase = /^(with|between|from|by|of)$/.test(word);
     else inPartyPhrase &&= capital;
-    const acronym = capital && /^\p{Lu}{2,}$/u.test(written[at] ?? "");
+    const acronym = capital && /^\p{Lu}{2,}$/u.test(written[at] ?? "") && !STRESSED.test(word);
     if (isStop(word) && !isPhrase && !acronym) continue;
     const key = isPhrase ? phrase : keyOf(word);
     if (isPhrase) at++;
@@ -94,14 +89,20 @@ export function planQuery(question: string, extraTerms: readonly string[] = []):
       continue;
     }
     const linksList = listed !== -1 && at === listed + 1 && LINKING_VERBS.test(word);
-    const frame = linksList || FILE_NOUNS.has(key) || isFrame(word, key, expects);
+    const measure = listed === -1 && !capital && !isPhrase && namesMeasure(words, at, expects);
+    const next = words[at + 1];
+    const describes = listed !== -1 && isPlaceAdjective(key) && next !== undefined && !isStop(next);
+    const frame = linksList || measure || FILE_NOUNS.has(key) || isFrame(word, key, expects);
     terms.push({
       word,
       key,
       synonyms: language === "en" ? synonymsOf(key) : [],
       aliases: [],
+      paraphrases: capital ? [] : looseFor(key),
       role: frame ? "frame" : capital ? "name" : "topic",
       scope: at <= listed || inPartyPhrase,
+      measure,
+      ...(describes && at > listed ? { describes: keyOf(next) } : {}),
     });
   }
   const understood = terms.filter((term) => term.role === "topic" && UNDERSTOOD_WORDS.has(term.key));
@@ -113,7 +114,16 @@ export function planQuery(question: string, extraTerms: readonly string[] = []):
 
   const kind = listed === -1 ? "fact" : "list";
   const extra = extraKeys(extraTerms, terms, isStop);
-  return { question, kind, expects: kind === "list" ? "anything" : expects, language, terms, extra };
+  const caveat = caveatFor(question.slice(0, 2000).normalize("NFC"), kind === "list");
+  return {
+    question,
+    kind,
+    expects: kind === "list" ? "anything" : expects,
+    language,
+    terms,
+    extra,
+    ...(caveat === undefined ? {} : { caveat }),
+  };
 }
 
 function languageOf(words: readonly string[]): Language {
@@ -139,7 +149,7 @@ function listedNoun(words: readonly string[], isStop: (word: string) => boolean)
   return -1;
 }
 
-/** The unit or the word "cost" is asked for, and the answer may give it as "two weeks" or "$5". */
+/** The question may ask in days what the answer gives as "two weeks". */
 function isFrame(word: string, key: string, expects: Expected): boolean {
   if (
     expects === "duration" &&
@@ -147,9 +157,8 @@ function isFrame(word: string, key: string, expects: Expected): boolean {
   ) {
     return true;
   }
-  if (expects === "money" && /^(costs?|price)$/.test(word)) return true;
   if (expects === "date" && /^(date|day|year)$/.test(word)) return true;
-  return word === "non" || FRAME_WORDS.has(key);
+  return word === "non" || word === "called" || FRAME_WORDS.has(key);
 }
 
 function extraKeys(

@@ -1,6 +1,7 @@
 import { resemblance } from "./feedback.ts";
 import type { Field } from "./field.ts";
-import type { Match } from "./matching.ts";
+import { FILE_NOUNS } from "./lexicon.ts";
+import { type Match, PARAPHRASE } from "./matching.ts";
 import type { FileMatches, WeighedTerm } from "./presence.ts";
 import type { Query } from "./query.ts";
 import { distance, runsIntoNoun, tightestGroup } from "./spacing.ts";
@@ -11,8 +12,8 @@ const OUTER_HEADING = 0.65;
 const NEIGHBOUR = 0.65;
 const SAME_PARAGRAPH = 0.45;
 const EXTRA_TERM = 0.75;
-const NAME_CREDIT = { "file name": 1, opening: 0.85, body: 0.65, absent: 0 } as const;
-const TOPIC_CREDIT = { "file name": 0.9, opening: 0.25, body: 0, absent: 0 } as const;
+const NAME_CREDIT = { "file name": 1, opening: 0.85, body: 0.65, once: 0.65, absent: 0 } as const;
+const TOPIC_CREDIT = { "file name": 0.9, opening: 0.25, body: 0, once: 0, absent: 0 } as const;
 
 /** The support below which a passage is a near miss. A list claims something of each file, so it asks more. */
 export const SUPPORT_FLOOR: Readonly<Record<Query["kind"], number>> = { list: 0.72, fact: 0.54 };
@@ -23,6 +24,8 @@ export interface Assessment {
   readonly support: number;
   /** From 0 to 1: how typical the sentence is of those on this subject. */
   readonly typicality: number;
+  /** It lacks a word such as "cost", so it answers only if it states the value. */
+  readonly needsValue: boolean;
   readonly first: number;
   readonly last: number;
 }
@@ -31,8 +34,11 @@ export interface Assessment {
 export function assess(field: Field, file: FileMatches, sentence: number): Assessment {
   const { terms, query, corpus, profile } = field;
   const own = file.matches.get(sentence) ?? [];
-  const { credits, first, last } = creditsAround(field, file, sentence);
-  const nothing: Assessment = { support: 0, typicality: 0, first, last };
+  const loosely = creditsAround(field, file, sentence, true);
+  const { credits, first, last } = meetsAll(field, file, loosely.credits)
+    ? loosely
+    : creditsAround(field, file, sentence, false);
+  const nothing: Assessment = { support: 0, typicality: 0, needsValue: false, first, last };
   const hasTopic = terms.some((term) => term.role === "topic" && !term.scope);
 
   // Names and scope say which file or thing is meant; the other terms say what the passage must state.
@@ -45,7 +51,9 @@ export function assess(field: Field, file: FileMatches, sentence: number): Asses
       const identity = Math.max(term.role === "name" ? credit : 0, NAME_CREDIT[presence]);
       identities.push(identity > NAME_CREDIT.body ? 1 : 0);
     } else if (term.role === "name" && query.kind === "fact" && hasTopic) {
-      identities.push(Math.max(credit, NAME_CREDIT[presence], term.pervasive ? 0.85 : 0));
+      // A name that is dropped once, far from here, does not make the whole file be about it.
+      const ofFile = presence === "once" && credit === 0 ? 0 : NAME_CREDIT[presence];
+      identities.push(Math.max(credit, ofFile, term.pervasive ? 0.85 : 0));
     } else if (term.role === "name") {
       const named = Math.max(credit, query.kind === "fact" && presence === "file name" ? HEADING : 0);
       if (named < HEADING) return nothing;
@@ -86,9 +94,21 @@ export function assess(field: Field, file: FileMatches, sentence: number): Asses
   return {
     support: coverage ** (isLong ? 0.75 : 1) * identity * cohesion(field, file, group),
     typicality,
+    needsValue: terms.some((term, index) => term.measure && (credits[index] ?? 0) <= PARAPHRASE),
     first,
     last,
   };
+}
+
+/** Whether nothing that is asked about is missing, as it must not be for a paraphrase to count. */
+function meetsAll({ terms }: Field, { presence }: FileMatches, credits: readonly number[]): boolean {
+  return terms.every(
+    ({ role, key }, index) =>
+      (role === "frame" && !FILE_NOUNS.has(key)) ||
+      (credits[index] ?? 0) > 0 ||
+      presence[index] === "file name" ||
+      (role !== "topic" && presence[index] === "opening"),
+  );
 }
 
 /** For each term, the best that the sentence, its headings or the sentences beside it offer. */
@@ -96,11 +116,13 @@ function creditsAround(
   { terms, query }: Field,
   { source, matches, presence }: FileMatches,
   sentence: number,
+  paraphrased: boolean,
 ): { credits: number[]; first: number; last: number } {
   const credits = terms.map(() => 0);
   const take = (from: number, factor: number): boolean => {
     let gained = false;
     for (const { term, strength } of matches.get(from) ?? []) {
+      if (strength === PARAPHRASE && !paraphrased) continue;
       if (strength * factor <= (credits[term] ?? 1)) continue;
       gained ||= credits[term] === 0 && terms[term]?.role !== "frame" && presence[term] !== "file name";
       credits[term] = strength * factor;

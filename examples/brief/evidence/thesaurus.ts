@@ -15,7 +15,7 @@ const ROWS = `
   choose, select, elect, pick
   buy, purchase
   cost, price, fee, charge
-  pay, salary, wage, compensation
+  salary, wage, compensation
   refund, reimburse, money back, repay
   refund, return
   agreement, contract
@@ -87,13 +87,14 @@ const PLACES = `
   sweden, swedish
   switzerland, swiss`;
 
-const parse = (table: string): string[][] =>
+/** A table of comma-separated words and phrases, as rows of keys. */
+export const parseRows = (table: string): string[][] =>
   table
     .trim()
     .split("\n")
     .map((row) => row.split(",").map((entry) => wordsOf(entry).map(keyOf).join(" ")));
-const rows: readonly (readonly string[])[] = parse(ROWS + PLACES);
-const placeAdjectives: ReadonlySet<string | undefined> = new Set(parse(PLACES).map((row) => row.at(-1)));
+const rows: readonly (readonly string[])[] = parseRows(ROWS + PLACES);
+const placeAdjectives: ReadonlySet<string | undefined> = new Set(parseRows(PLACES).map((row) => row.at(-1)));
 
 /** Whether `key` is an adjective like "French", which is as often a language as a country. */
 export function isPlaceAdjective(key: string): boolean {

@@ -1,11 +1,11 @@
+import type { Expected } from "./expectation.ts";
 import { STOP_WORDS } from "./lexicon.ts";
-import type { Expected } from "./query.ts";
 import { fold, keyOf } from "./words.ts";
 
 /** A number, amount, date or name that a passage states. */
 export interface Value {
   readonly kind: "duration" | "money" | "number" | "date" | "name";
-  /** Only values with the same unit can be compared. */
+  /** See `comparable`. */
   readonly unit: string;
   /** Equal for two ways of writing one value, such as "two weeks" and "14 days". */
   readonly normal: string;
@@ -34,12 +34,31 @@ const QUANTITY = new RegExp(
 const NAME =
   /[\w.+-]{1,64}@[\w-]{1,64}(?:\.\w{1,24}){1,3}|\p{Lu}[\p{L}'’-]{1,30}(?: \p{Lu}[\p{L}'’-]{1,30}){0,3}/gu;
 
+/** A price of nothing, but not "free to leave", "free of defects", "sugar-free" or "not free". */
+const NO_PRICE =
+  /(?<!-|\b(?:not|never|feel|longer) |n['’]t )\b(?:free of charge|free(?![\w-]| (?:to|of|from|and clear|time)\b)|(?:no|without) (?:extra |additional )?(?:charge|cost|fee)s?|costs? nothing|complimentary|kostenlos|kostenfrei|gratis|gratuit[eoa]?s?)\b/gi;
+const ANY_CURRENCY = "any currency";
+const ENDLESS = /\b(?:forever|indefinitely|permanently|no time limit)\b/gi;
+const ONE_PERIOD = /(?<=\b(?:for|to|after|takes?|lasts?|is) )an? (hour|day|week|fortnight|month|year)\b/gi;
+const DAY_OF_MONTH = /\bthe (\d{1,2})(?:st|nd|rd|th)(?= of (?:each|every|the) month|[.,;]|$)/gi;
+/** From two to twelve. They are read only before a unit of time, as some are English words too. */
+const FOREIGN_COUNTS: readonly (readonly string[])[] = [
+  "zwei drei vier fünf sechs sieben acht neun zehn elf zwölf",
+  "deux trois quatre cinq six sept huit neuf dix onze douze",
+  "dos tres cuatro cinco seis siete ocho nueve diez once doce",
+].map((row) => row.split(" "));
+const FOREIGN_PERIOD = new RegExp(
+  String.raw`\b(${FOREIGN_COUNTS.flat().join("|")}) (stunden|tagen?|wochen|monaten?|jahren?|heures|jours|semaines|mois|ans|horas|días|semanas|meses|años)\b`,
+  "gi",
+);
+
 const MINUTES: readonly (readonly [RegExp, number])[] = [
   [/^(seconds?|secs?)$/, 1 / 60],
   [/^(minutes?|mins?|minuten|minutos)$/, 1],
   [/^(hours?|hrs?|stunden?|heures?|horas?)$/, 60],
   [/^(days?|tage?n?|jours?|dias?|giorni|dagen|дн[еия]+|[天日].*)$/, 1440],
   [/^(weeks?|wochen?|semaines?|semanas?)$/, 7 * 1440],
+  [/^fortnights?$/, 14 * 1440],
   [/^(months?|monate?n?|mois|mes|meses|mesi)$/, 30 * 1440],
   [/^(years?|jahre?n?|ans?|anos?|anni)$/, 360 * 1440],
 ];
@@ -62,6 +81,19 @@ const SCALES: Readonly<Record<string, number>> = {
 export function holdsValue(text: string, expects: Expected): boolean {
   if (expects === "anything" || expects === "yes-no" || expects === "name") return true;
   return valuesIn(text.replace(/\s+/g, " ")).some((value) => answers(value, expects));
+}
+
+/** Whether a passage states a value that can stand for a word like "cost". A price in a table may have no sign. */
+export function holdsMeasure(text: string, expects: Expected): boolean {
+  const isAmount = expects === "money" || expects === "number";
+  return valuesIn(text.replace(/\s+/g, " ")).some((value) =>
+    isAmount ? value.kind === "money" || value.kind === "number" : answers(value, expects),
+  );
+}
+
+/** Whether two values measure in one unit. "Free" is a price in every currency. */
+export function comparable(a: Value, b: Value): boolean {
+  return a.unit === b.unit || (a.kind === b.kind && [a.unit, b.unit].includes(ANY_CURRENCY));
 }
 
 /** Whether a value could be the answer to a question that expects this kind. */
@@ -92,6 +124,13 @@ export function valuesIn(text: string): Value[] {
     const hours = half === undefined ? Number(hour) : (Number(hour) % 12) + (/p/i.test(half) ? 12 : 0);
     return { kind: "date", unit: "time", normal: `${hours}:${minute ?? plainMinute ?? "00"}` };
   });
+  take(DAY_OF_MONTH, ([, day]) => ({ kind: "date", unit: "day of month", normal: `${day}` }));
+  take(NO_PRICE, () => ({ kind: "money", unit: ANY_CURRENCY, normal: "0" }));
+  take(ENDLESS, () => ({ kind: "duration", unit: "duration", normal: "endless" }));
+  take(ONE_PERIOD, ([, unit = ""]) => readPeriod(1, unit));
+  take(FOREIGN_PERIOD, ([, count = "", unit = ""]) =>
+    readPeriod(2 + Math.max(...FOREIGN_COUNTS.map((row) => row.indexOf(count.toLowerCase()))), unit),
+  );
   take(QUANTITY, (found) => readQuantity(found, text));
   take(NAME, ([name]) => {
     const words = name
@@ -139,8 +178,8 @@ function readQuantity(
   if (currency !== undefined) {
     return { kind: "money", unit: currency, normal: `${amount}`, written: sign === undefined ? whole : bare };
   }
-  const minutes = MINUTES.find(([pattern]) => pattern.test(noun))?.[1];
-  if (minutes !== undefined) return { kind: "duration", unit: "duration", normal: `${amount * minutes}` };
+  const period = readPeriod(amount, noun);
+  if (period !== undefined) return period;
   if (/^(%|percent)$/.test(noun)) return { kind: "number", unit: "percent", normal: `${amount}` };
   if (/^(one|an?)$/i.test(digits)) return undefined;
   if (/^(19|20)\d\d$/.test(digits))
@@ -148,6 +187,14 @@ function readQuantity(
   if (noun === "" || STOP_WORDS.en.has(noun))
     return { kind: "number", unit: "", normal: `${amount}`, written: bare };
   return { kind: "number", unit: keyOf(noun), normal: `${amount}` };
+}
+
+function readPeriod(count: number, unit: string): Pick<Value, "kind" | "unit" | "normal"> | undefined {
+  const noun = fold(unit);
+  const minutes = MINUTES.find(([pattern]) => pattern.test(noun))?.[1];
+  return minutes === undefined
+    ? undefined
+    : { kind: "duration", unit: "duration", normal: `${count * minutes}` };
 }
 
 function readNumber(written: string): number {
