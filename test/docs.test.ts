@@ -19,25 +19,23 @@ test("the code in the docs compiles against the built package, and runs", async 
     module: "nodenext",
     target: "es2023",
     types: ["node"],
-    noEmit: true,
   };
   const cwd = scratch({
     ...Object.fromEntries(blocks),
-    "all.js": blocks.map(([name]) => `await import("./${name}");`).join("\n"),
+    "all.js": blocks.map(([name]) => `await import("./${name.replace(/ts$/, "js")}");`).join("\n"),
     "docs/lease.txt": "The rent is due monthly.",
     "package.json": '{ "type": "module" }',
     "tsconfig.json": JSON.stringify({ compilerOptions }),
   });
   mkdirSync(join(cwd, "node_modules"));
   symlinkSync(ROOT, join(cwd, "node_modules/keelson"));
-  for (const name of ["zod", "@types"])
+  for (const name of ["zod", "ai", "@types"])
     symlinkSync(join(ROOT, "node_modules", name), join(cwd, "node_modules", name));
   const run = (...args) => launch(process.execPath, args, { cwd }).ended;
   expect(await run(join(ROOT, "node_modules/typescript/bin/tsc"))).toMatchObject({ code: 0, stdout: "" });
-  expect(
-    await run("--import", join(ROOT, "node_modules/jiti/lib/jiti-register.mjs"), "all.js"),
-  ).toMatchObject({
+  expect(await run("all.js")).toMatchObject({
     code: 0,
+    stderr: "",
     stdout: expect.stringMatching(/^done\n[\s\S]*^done 3\n/m),
   });
 }, 120_000);

@@ -105,6 +105,8 @@ export interface Materials {
   passages: Passages;
   writing?: Writing;
   model?: string;
+  /** What the searches cannot do for this question. */
+  caveat?: string;
 }
 
 export async function compose({
@@ -114,6 +116,7 @@ export async function compose({
   passages,
   writing,
   model,
+  caveat,
 }: Materials): Promise<Draft> {
   const body = writing ? await fromWriting(request.folder, writing, passages) : withoutModel(passages);
   const unread = survey.unread.length;
@@ -126,7 +129,7 @@ export async function compose({
     publishTo: request.publishTo,
     model: model ?? null,
     ...body,
-    answer: body.answer + doubt,
+    answer: [caveat, body.answer + doubt].filter(Boolean).join("\n\n"),
     filesRead: survey.read,
     unread: survey.unread,
     notSearched: missing.map(({ name, status, reason }) => ({

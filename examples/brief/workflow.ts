@@ -52,6 +52,7 @@ export default workflow("brief", { input: Request, budget: { tokens: 900_000, ca
       passages,
       writing: written?.output,
       model: model?.modelId,
+      caveat: evidence.query.caveat,
     }),
   )
   .validate("cited", {

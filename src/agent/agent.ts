@@ -71,7 +71,10 @@ function build<Input, Output, Result>(
   give: (result: AgentResult<Output>) => Result,
 ): Workflow<Input | Conversation<Input>, Result> {
   const { evidence, budget, timeout = "15m", idleTimeout = "3m" } = options;
-  const retry = options.retry ?? Math.max(3, Array.isArray(options.model) ? options.model.length : 0);
+  // A server that is overloaded, or still loading its model, needs seconds and not milliseconds.
+  const attempts = Math.max(3, Array.isArray(options.model) ? options.model.length : 0);
+  const given = options.retry ?? attempts;
+  const retry = { delay: "2s" as const, ...(typeof given === "number" ? { attempts: given } : given) };
   const maxRepairs = settings.count(options.maxRepairs ?? USUAL_REPAIRS, "maxRepairs", 0);
   const limits = {
     maxTurns: settings.count(options.maxTurns ?? 20, "maxTurns"),

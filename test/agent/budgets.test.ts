@@ -52,14 +52,19 @@ test("or waits for a person to raise it, and repeats no call", async () => {
 });
 
 test("a run that prepared 7,000 tokens and consumed a million is explained at a glance", async () => {
-  const usage = (turn) => ({
-    prompt_tokens: 6000 + 7 * turn,
-    completion_tokens: 4,
-    prompt_tokens_details: { cached_tokens: turn && 3000 },
-  });
-  const { spec } = await wireServer(({ send, count }) => {
+  const { spec } = await wireServer(({ send, count, body: { messages, tools } }) => {
+    const characters =
+      JSON.stringify(tools).length + messages.map(({ content }) => content ?? "").join("").length;
+    const prompt_tokens = Math.ceil(characters / 3) + 4 * messages.length;
     const reply = count < 155 ? chat.call(count > 1 ? "poll" : "manual", "{}") : chat.text("ok");
-    send(reply, chat.finish("stop", usage(count - 1))).end();
+    send(
+      reply,
+      chat.finish("stop", {
+        prompt_tokens,
+        completion_tokens: 4,
+        prompt_tokens_details: { cached_tokens: count > 1 ? 3000 : 0 },
+      }),
+    ).end();
   });
   const polling = agent("a", {
     instructions: "Be careful. ".repeat(400),
@@ -82,7 +87,7 @@ test("a run that prepared 7,000 tokens and consumed a million is explained at a 
     spent.tokens,
   );
   expect(report.causes.map(({ cause }) => cause).slice(0, 2)).toEqual(["results of manual", "instructions"]);
-  expect(report.prepared).toBeLessThan(12_000);
+  expect(Math.round(report.prepared / 1000)).toBe(7);
   const { stdout } = await keelson(["usage", id, "--db", db]);
   expect(stdout).toMatch(
     /tokens were prepared\. Sending them again .* \(99%\)\.\n\nCAUSE.*\nresults of manual /,

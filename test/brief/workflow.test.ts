@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { planQuery } from "../../examples/brief/evidence/index.ts";
 import brief from "../../examples/brief/workflow.ts";
 import { docxOf, paragraph, pdfOf } from "../documents/fixtures.ts";
 import { calls, mockModels, says } from "../support/mock-models.ts";
@@ -95,6 +96,11 @@ describe("with no model", () => {
     expect((await runtime.resume(result.id)).waiting).toMatchObject([
       { payload: draft, refusedEdit: expect.stringContaining("policy.md") },
     ]);
+  });
+
+  test("it warns when a question asks for an absence, which matching words cannot show", async () => {
+    const { draft } = await ask({ question: "Which documents do not mention refunds?" });
+    expect(draft.answer.split("\n\n")).toEqual([planQuery(draft.question).caveat, expect.any(String)]);
   });
 
   test("it will not replace one of the documents", async () => {
