@@ -30,7 +30,7 @@ export type { Plan } from "./core/plan.ts";
 export type { Ref, Status } from "./core/ref.ts";
 export { createRuntime } from "./create-runtime.ts";
 export type { Claim, Conflict, Fact, Resolved, Settlement } from "./graph/assertions.ts";
-export type { Builder, Mistake, OpenBuilder } from "./graph/builder.ts";
+export type { Builder, OpenBuilder } from "./graph/builder.ts";
 export type { Amounts, Context, Reservation, Rework, Services } from "./graph/context.ts";
 export {
   type AuthorizeRequest,
@@ -40,6 +40,7 @@ export {
   type Receipt,
   Rejected,
 } from "./graph/effect.ts";
+export type { Mistake } from "./graph/inference.ts";
 export type { Assertion, FinishedBranch, Joined, MissingBranch, Source } from "./graph/joined.ts";
 export { goto, type Pass, quorum, type Verdict } from "./graph/options.ts";
 export { isWorkflow, type Workflow } from "./graph/program.ts";

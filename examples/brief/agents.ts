@@ -71,7 +71,9 @@ ${GROUND_RULES}`,
   shared: ({ folder }) => folder,
   tools: { search, read },
   output: Notes,
-  maxTurns: 12,
+  // A weak model may search for ever. What it has found by then is still worth having.
+  maxTurns: 6,
+  lastAnswer: true,
 });
 
 export const Writing = z.object({

@@ -10,7 +10,8 @@ import { USUAL_OUTPUT_TOKENS } from "./models/metered.ts";
 import type { AgentOptions, AgentResult, GenerateOptions } from "./options.ts";
 import { type Progress, sourcesIn, withTurn } from "./progress.ts";
 import { Replier } from "./replier.ts";
-import { REFUSED, Toolbox } from "./tools/toolbox.ts";
+import { REFUSED } from "./tools/registry.ts";
+import { Toolbox } from "./tools/toolbox.ts";
 
 const GENERATE_OPTIONS = [
   "model",
@@ -135,6 +136,7 @@ function build<Input, Output, Result>(
     until: ({ answer }) => answer !== undefined,
     max: limits.maxTurns,
     timeout,
+    idleTimeout,
   });
   const finish = ({ turns }: { turns: Progress }, { run }: Context): Result => give(resultOf(turns, run));
   const finished = evidence

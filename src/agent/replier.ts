@@ -12,7 +12,8 @@ import { type Progress, type Reply, resultsIn, sourcesIn } from "./progress.ts";
 import { PromptWriter } from "./prompt.ts";
 import { readReply } from "./read-reply.ts";
 import type { Call } from "./tools/flows.ts";
-import { REFUSED, type Toolbox } from "./tools/toolbox.ts";
+import { REFUSED } from "./tools/registry.ts";
+import type { Toolbox } from "./tools/toolbox.ts";
 
 /** What is held back for a last answer. */
 const LAST_ANSWER_TOKENS = 1024;

@@ -1,4 +1,3 @@
-import { nodeNamedBy } from "./apply.ts";
 import type { Decision } from "./decision.ts";
 import type { PassRecord, TaskResult } from "./events.ts";
 import type { Answer, Refusal } from "./inputs.ts";
@@ -14,7 +13,7 @@ import {
 import { failure } from "./ref.ts";
 import { goWrong, rewind, rewindPast } from "./routes.ts";
 import { interrupt } from "./scopes.ts";
-import { flowOf, nodeOf, type Scope, type State, scopeAround, visitOf } from "./state.ts";
+import { flowOf, nodeNamedBy, nodeOf, type Scope, type State, scopeAround, visitOf } from "./state.ts";
 
 /** How often one review may open in one scope, through edits and pauses. */
 export const MAX_REVIEW_ROUNDS = 100;

@@ -176,3 +176,14 @@ export function eachLiveValue(state: State, found: (stored: StoredRef) => void):
     for (const ref of refs) eachStored(ref, found);
   }
 }
+
+/** The name of the node in a visit's id. */
+export function nodeNamedBy(visit: string): string {
+  return visit.slice(visit.lastIndexOf("/") + 1).replace(/@\d+$/, "");
+}
+
+/** Gives a node a value, as its next revision. */
+export function write(scope: Scope, node: number, value: Ref): void {
+  scope.values[node] = value;
+  scope.revisions[node] = (scope.revisions[node] ?? 0) + 1;
+}

@@ -1,12 +1,31 @@
-import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Conflict, Resolved, Settlement } from "./assertions.ts";
 import type { Awaitable, Effect, Receipt } from "./effect.ts";
+import type {
+  Accepted,
+  Aheads,
+  At,
+  Claimed,
+  Closed,
+  Fed,
+  Finished,
+  Fresh,
+  Get,
+  Guards,
+  Handlers,
+  Having,
+  Mistake,
+  Needs,
+  OutputOf,
+  Present,
+  Results,
+  Unaccepted,
+  Wanted,
+} from "./inference.ts";
 import type { Asserting, Joined } from "./joined.ts";
 import type {
   ChildOptions,
   DoneOptions,
   EffectOptions,
-  Forward,
   JoinOptions,
   Jump,
   LoopOptions,
@@ -22,59 +41,6 @@ import type {
 } from "./options.ts";
 import type { Workflow } from "./program.ts";
 import type { Schema } from "./schema.ts";
-
-/** What a builder becomes after a mistake. It has no methods, so the next call fails and shows `Why`. */
-export interface Mistake<Why extends string> {
-  readonly mistake: Why;
-}
-
-/** A forward route whose target has not come yet, with the scope that it carries there. */
-interface Ahead<To, S> {
-  to: To;
-  scope: S;
-}
-
-/** The scope at a node. At the target of a forward route, what that route skipped may be absent. */
-type At<S, J, N> = [J] extends [never]
-  ? S
-  : [Extract<J, { to: N }>] extends [never]
-    ? S
-    : (J extends Ahead<N, infer Carried> ? Carried : never) & Partial<S>;
-
-type Fresh<S, N> = string extends N
-  ? unknown
-  : string extends keyof S
-    ? unknown
-    : N extends keyof S | "done"
-      ? Mistake<"this name is taken">
-      : unknown;
-type Present<S> = { [K in keyof S]-?: object extends Pick<S, K> ? never : K }[keyof S] & string;
-type Having<S, Shape> = { [K in keyof S]-?: S[K] extends Shape ? K : never }[keyof S] & string;
-type Get<S, K> = S[K & keyof S];
-
-type OutputOf<B> =
-  B extends Workflow<never, infer Output>
-    ? Output
-    : B extends (...args: never) => infer Output
-      ? Awaited<Output>
-      : never;
-type Needs<B> = (B extends Workflow<infer Input> ? (input: Input) => void : never) extends (
-  input: infer All,
-) => void
-  ? All
-  : unknown;
-type Unaccepted<B> =
-  B extends Workflow<never, unknown, infer Flag> ? ([Flag] extends [true] ? true : never) : never;
-type Aheads<B, S> = B extends Forward<infer To> ? Ahead<To, S> : never;
-
-type Declared<O, Key extends string> = Key extends unknown
-  ? O extends { [K in Key]: infer Route }
-    ? Route
-    : never
-  : never;
-type Handlers<O> = Declared<O, "onError" | "onTimeout" | "onDeny" | "onExhausted" | "onInvalid">;
-type Results<O, Whole, Part> = O extends { join: infer Join } ? (Join extends "all" ? Whole : Part) : Whole;
-type Claimed<Join> = Join extends Joined<unknown, Asserting<infer Value>> ? Value : never;
 
 /**
  * The builder after a node. The scope only ever grows by one intersection and is never mapped again,
@@ -103,26 +69,6 @@ type Sent<In, Out, S, J, N extends string, Value, O> = Then<
   O,
   EffectOptions<S, N, never> & { of: 0 }
 >;
-
-/** Workflows beneath a node get `input`'s result, or else the workflow's own input, which must then fit. */
-type Fed<S, O, B, Next> = O extends { input: unknown }
-  ? Next
-  : [Get<S, "input">] extends [Needs<B>]
-    ? Next
-    : Mistake<"the workflow's input does not fit this node's child: give the node an input">;
-
-type Closed<J> = [Exclude<J, { to: "done" }>] extends [never]
-  ? unknown
-  : Mistake<`no later node is named ${Get<Exclude<J, { to: "done" }>, "to"> & string}; going back needs a max`>;
-
-type Accepted<E, Otherwise> = [E] extends [never] ? unknown : Otherwise;
-
-type Guards<S, Of> =
-  | Having<S, Pass<Of>>
-  | Mistake<"requires takes guards of this payload that every path to the effect has passed">;
-
-type Finished<Out, Value> = Out extends StandardSchemaV1 ? StandardSchemaV1.InferOutput<Out> : Awaited<Value>;
-type Wanted<Out> = Out extends StandardSchemaV1 ? Awaitable<StandardSchemaV1.InferInput<Out>> : unknown;
 
 /**
  * A workflow being written. Each method adds one node and gives a new builder.
