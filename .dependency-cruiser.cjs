@@ -3,6 +3,7 @@ const LAYERS = [
   "core/",
   "values/",
   "ports/",
+  "verify/",
   "graph/",
   "executor/",
   "runtime/",
@@ -10,6 +11,8 @@ const LAYERS = [
   "documents/",
   "agent/",
   "(create-runtime|index)\\.ts$",
+  "eval/",
+  "testing/",
   "cli/",
 ];
 
