@@ -2,8 +2,8 @@
 const LAYERS = [
   "core/",
   "values/",
-  "ports/",
   "verify/",
+  "ports/",
   "graph/",
   "executor/",
   "runtime/",
@@ -29,6 +29,11 @@ module.exports = {
       "stores-know-ports-alone",
       { path: "^src/stores/" },
       { path: oneOf(["graph/", "executor/", "runtime/"]) },
+    ),
+    forbid(
+      "verify-shares-no-logic-with-the-core",
+      { path: "^src/verify/" },
+      { path: "^src/core/", pathNot: "^src/core/error", dependencyTypesNot: ["type-only"] },
     ),
     forbid("cli-never-reaches-a-store", { path: "^src/cli/" }, { path: "^src/stores/" }),
     forbid(

@@ -1,9 +1,11 @@
 import { resolve } from "node:path";
 import { Desk } from "./agent/models/desk.ts";
 import { Settings } from "./graph/settings.ts";
+import type { Machine } from "./ports/machine.ts";
 import { Catalog } from "./runtime/catalog.ts";
 import type { Runtime, RuntimeOptions } from "./runtime/options.ts";
 import { SqlHost } from "./runtime/sql-host.ts";
+import { THIS_MACHINE } from "./runtime/this-machine.ts";
 import { IN_MEMORY } from "./stores/sqlite/open.ts";
 import { SqliteStore } from "./stores/sqlite/store.ts";
 import { Secrets } from "./values/secrets.ts";
@@ -11,7 +13,11 @@ import { Secrets } from "./values/secrets.ts";
 export const DEFAULT_DATABASE = ".keelson/keelson.db";
 
 /** Opens a database, and carries on the unfinished runs of the workflows given. */
-export async function createRuntime(options: RuntimeOptions = {}): Promise<Runtime> {
+export function createRuntime(options: RuntimeOptions = {}): Promise<Runtime> {
+  return openRuntime(options, THIS_MACHINE);
+}
+
+export async function openRuntime(options: RuntimeOptions, machine: Machine): Promise<Runtime> {
   const settings = new Settings("createRuntime", "invalid_option");
   settings.only(options, [
     "db",
@@ -41,6 +47,6 @@ export async function createRuntime(options: RuntimeOptions = {}): Promise<Runti
   for (const workflow of workflows) catalog.declare(workflow);
   const secrets = new Secrets(options.secrets);
   const models = await Desk.open(options.model, secrets);
-  const store = await SqliteStore.open(db === IN_MEMORY ? db : resolve(db));
-  return SqlHost.open(store, { ...options, catalog, secrets, leaseMs, models });
+  const store = await SqliteStore.open(db === IN_MEMORY ? db : resolve(db), machine.now);
+  return SqlHost.open(store, { ...options, machine, catalog, secrets, leaseMs, models });
 }

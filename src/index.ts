@@ -46,6 +46,7 @@ export { goto, type Pass, quorum, type Verdict } from "./graph/options.ts";
 export { isWorkflow, type Workflow } from "./graph/program.ts";
 export type { Issue, Schema } from "./graph/schema.ts";
 export type { Budget, Duration, Retry } from "./graph/settings.ts";
+export { invariantsOf, type Vocabulary, type When } from "./graph/vocabulary.ts";
 export { workflow } from "./graph/workflow.ts";
 export type {
   Answered,
@@ -62,6 +63,7 @@ export type {
   TraceEvent,
   Usage,
   UsageReport,
+  Verification,
   Waiting,
   WaitingBudget,
   WaitingEffect,
@@ -75,3 +77,5 @@ export type { RunOptions, Runtime, RuntimeOptions } from "./runtime/options.ts";
 export type { Artifact } from "./values/artifact.ts";
 export { digestOf } from "./values/digest.ts";
 export { List } from "./values/list.ts";
+export type { Invariant, Invariants } from "./verify/invariants.ts";
+export type { Guarantee, Violation } from "./verify/rule.ts";

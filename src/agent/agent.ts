@@ -2,7 +2,7 @@ import { KeelsonError } from "../core/error.ts";
 import type { Context } from "../graph/context.ts";
 import type { Workflow } from "../graph/program.ts";
 import { Settings } from "../graph/settings.ts";
-import { workflow } from "../graph/workflow.ts";
+import { agentPart } from "../graph/workflow.ts";
 import { List } from "../values/list.ts";
 import { markAsAgent } from "./mark.ts";
 import { type Conversation, isConversation, type Message } from "./message.ts";
@@ -87,7 +87,8 @@ function build<Input, Output, Result>(
   const toolbox = new Toolbox(options.tools ?? {}, settings);
   const replier = new Replier(name, options as AgentOptions<never, unknown, unknown>, limits, toolbox);
 
-  const turn = workflow<Progress>("turn")
+  const { contextTokens: promptTokens, maxOutputTokens: outputTokens } = limits;
+  const turn = agentPart<Progress>({ part: "turn", promptTokens, outputTokens }, "turn")
     .step(NODES.reply, ({ input }, context) => replier.reply(input, context), { retry, timeout, idleTimeout })
     .map(NODES.calls, ({ reply }) => reply.calls, toolbox.flow)
     .done(
@@ -132,7 +133,7 @@ function build<Input, Output, Result>(
       transcript,
     };
   };
-  const loop = workflow<unknown>(name, { budget }).loop(NODES.turns, start, turn, {
+  const loop = agentPart<unknown>({ part: "loop" }, name, budget).loop(NODES.turns, start, turn, {
     until: ({ answer }) => answer !== undefined,
     max: limits.maxTurns,
     timeout,

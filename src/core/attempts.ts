@@ -31,7 +31,12 @@ export function concludeAttempt(decision: Decision, scope: Scope, attempt: numbe
   }
   if (!outcome) decision.emit({ type: "attempt.lost", ...ended });
   else if (outcome.kind === "failed")
-    decision.emit({ type: "attempt.failed", ...ended, fault: outcome.fault });
+    decision.emit({
+      type: "attempt.failed",
+      ...ended,
+      fault: outcome.fault,
+      unsent: (wasInFlight && outcome.unsent) || undefined,
+    });
   else decision.emit({ type: "attempt.succeeded", ...ended, ...outcome.result });
 
   if (node.kind === "effect" && role === "send") {

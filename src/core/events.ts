@@ -99,7 +99,8 @@ export type Event = { scope: string } & (
   | { type: "task.withdrawn"; attempt?: number; spent?: Spend }
   | { type: "attempt.started"; attempt: number }
   | ({ type: "attempt.succeeded"; attempt: number } & Use & TaskResult)
-  | ({ type: "attempt.failed"; attempt: number; fault: Fault } & Use)
+  /** `unsent` is proof that a send which had leave to call the target did not happen. */
+  | ({ type: "attempt.failed"; attempt: number; fault: Fault; unsent?: true } & Use)
   | ({ type: "attempt.paused"; attempt: number } & Use)
   | { type: "attempt.emitted"; attempt: number; chunks: Ref }
   | { type: "attempt.lost"; attempt: number; spent?: Spend }

@@ -10,7 +10,14 @@ export interface Flow {
   budget?: Limits;
   /** A plain function used as a branch, loop body or handler. It reads the scope of its parent. */
   inline?: true;
+  /** For tools that read a plan. The core treats an agent's flows like any other. */
+  agent?: AgentPart;
 }
+
+/** An agent's loop, one turn, the choice of a tool for one call, or a tool of one of three kinds. */
+export type AgentPart =
+  | { part: "loop" | "call" | "read" | "effect" | "workflow" }
+  | { part: "turn"; promptTokens: number; outputTokens: number };
 
 export const RESOURCES = ["tokens", "microUsd", "calls", "bytes"] as const;
 export type Resource = (typeof RESOURCES)[number];

@@ -6,6 +6,7 @@ import type { Scope, State } from "../core/state.ts";
 import type { Amounts, Context, Services } from "../graph/context.ts";
 import type { NodeCode } from "../graph/program.ts";
 import type { Ledger } from "../ports/ledger.ts";
+import type { Machine } from "../ports/machine.ts";
 import type { CallPlan, CallUse, MeteredModel, ModelChoice } from "../ports/model.ts";
 import type { Blob, Vault } from "../values/vault.ts";
 
@@ -16,7 +17,7 @@ export interface CallSite {
   failures: number;
   /** Waits for a turn under a rate limit. A long wait pauses the attempt instead. */
   pace(limit: string, gapMs: number): Promise<void>;
-  holdOff(limit: string, until: number): Promise<void>;
+  holdOff(limit: string, delayMs: number): Promise<void>;
   /** Reserves a call, and gives the function that settles it. */
   reserve(amounts: Amounts, plan: CallPlan): Promise<(use: CallUse) => void>;
 }
@@ -29,6 +30,7 @@ export interface ModelDesk {
 
 /** What a worker lends to every attempt. None of it is journaled. */
 export interface Environment {
+  machine: Machine;
   vault: Vault;
   services: Services;
   models: ModelDesk;

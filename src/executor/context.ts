@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { KeelsonError } from "../core/error.ts";
 import { known } from "../core/plan.ts";
 import type { Ref } from "../core/ref.ts";
@@ -10,6 +9,7 @@ import { readArtifact, writeArtifact } from "../values/artifact.ts";
 import { sha256 } from "../values/digest.ts";
 import type { Assignment, CallSite } from "./assignment.ts";
 import type { Meter } from "./meter.ts";
+import { sleep } from "./sleep.ts";
 
 /** A longer wait for a turn under a rate limit is spent on a durable timer. */
 const MAX_SLEEP_MS = 1000;
@@ -28,27 +28,27 @@ interface Holder {
 
 function callSiteOf(task: Holder, context: Context): CallSite {
   const { meter, visit } = task;
-  const { ledger } = task.assignment.environment;
+  const { ledger, machine } = task.assignment.environment;
   let booked = visit.task?.booked === true;
   return {
     context,
     failures: visit.failures,
-    holdOff: (limit, until) => ledger.holdOff(limit, until),
+    holdOff: (limit, delayMs) => ledger.holdOff(limit, machine.now() + delayMs),
     reserve: (amounts, plan) => meter.reserveCall(amounts, plan),
     pace: async (limit, gapMs) => {
       const paidFor = booked;
       booked = false;
       const turnAt = paidFor ? 0 : await ledger.book(limit, gapMs);
       // Pausing starts the attempt again, which must not repeat a call that it has already made.
-      if (turnAt > Date.now() + MAX_SLEEP_MS && !meter.use.spent && !visit.effect) {
+      if (turnAt > machine.now() + MAX_SLEEP_MS && !meter.use.spent && !visit.effect) {
         meter.pause = {
           error: new KeelsonError("rate_limited", `Waiting for a turn at ${limit}.`),
           until: { turnAt },
         };
         throw meter.pause.error;
       }
-      while (turnAt > Date.now()) {
-        await sleep(Math.min(turnAt - Date.now(), MAX_SLEEP_MS), undefined, { signal: task.signal });
+      while (turnAt > machine.now()) {
+        await sleep(machine, Math.min(turnAt - machine.now(), MAX_SLEEP_MS), task.signal);
         context.progress();
       }
     },
@@ -69,7 +69,7 @@ function describeRework(
 
 export function contextOf(task: Holder): Context {
   const { run, state, scope, host, environment } = task.assignment;
-  const { vault, services, models, pool } = environment;
+  const { machine, vault, services, models, pool } = environment;
   const { visit, meter } = task;
   let site: CallSite | undefined;
   const context: Context = {
@@ -103,7 +103,7 @@ export function contextOf(task: Holder): Context {
     },
     secret: (name) => vault.secrets.get(name),
     reserve: (amounts) => meter.reserve(amounts),
-    remaining: () => ({ ...meter.remaining(), timeMs: Math.max(0, host.deadline() - Date.now()) }),
+    remaining: () => ({ ...meter.remaining(), timeMs: Math.max(0, host.deadline() - machine.now()) }),
     store: (content, mediaType = typeof content === "string" ? "text/plain" : "application/octet-stream") =>
       writeArtifact(content, mediaType, {
         secrets: vault.secrets,

@@ -1,13 +1,11 @@
 import { KeelsonError } from "../core/error.ts";
 import { known } from "../core/plan.ts";
 import { Rejected } from "../graph/effect.ts";
+import type { Timer } from "../ports/machine.ts";
 import type { Assignment, Report } from "./assignment.ts";
 import { faultOf, isStorageFailure, retryAdvice } from "./faults.ts";
 import { perform } from "./roles.ts";
 import { Task } from "./task.ts";
-
-/** The longest delay that a timer can hold. */
-export const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export interface Execution {
   /** Rejects only if the database fails. What user code throws is an outcome. */
@@ -28,14 +26,14 @@ export function execute(assignment: Assignment): Execution {
   if (timeoutMs === undefined && idleMs === undefined)
     return { report: work, stop: (reason) => task.stop(reason) };
 
-  const timers: NodeJS.Timeout[] = [];
+  const timers: Timer[] = [];
   const disarm = (): void => {
     task.onProgress = undefined;
-    for (const timer of timers) clearTimeout(timer);
+    for (const timer of timers) timer.cancel();
   };
   const report = new Promise<Report>((resolve, reject) => {
     let timedOut = false;
-    const arm = (ms: number, message: string): NodeJS.Timeout => {
+    const arm = (ms: number, message: string): Timer => {
       const expire = (): void => {
         timedOut = true;
         disarm();
@@ -43,13 +41,13 @@ export function execute(assignment: Assignment): Execution {
         resolve(failed(task, error));
         task.stop(error);
       };
-      const timer = setTimeout(expire, Math.min(ms, MAX_TIMER_MS));
+      const timer = assignment.environment.machine.after(ms, expire);
       timers.push(timer);
       return timer;
     };
     if (timeoutMs !== undefined) arm(timeoutMs, `It did not finish within ${timeoutMs} ms.`);
     const idle = idleMs === undefined ? undefined : arm(idleMs, `It made no progress for ${idleMs} ms.`);
-    task.onProgress = () => idle?.refresh();
+    task.onProgress = () => idle?.restart();
     work
       .then((finished) => {
         if (timedOut && role === "send" && finished.outcome.kind === "succeeded") {
@@ -71,11 +69,12 @@ function failed(task: Task, thrown: unknown): Report {
   const { pause } = task.meter;
   if (pause && pause.error === thrown && !task.visit.effect)
     return { outcome: { kind: "paused", ...pause.until, ...task.close() }, blobs: [] };
-  const { fault, blobs } = faultOf(task.assignment.environment.vault, thrown, task.path);
+  const { vault, machine } = task.assignment.environment;
+  const { fault, blobs } = faultOf(vault, thrown, task.path);
   const unsent = !task.called || thrown instanceof Rejected;
   const advice = retryAdvice(thrown, task.code.retryWhen);
   return {
-    outcome: { kind: "failed", fault, ...advice, unsent, jitter: Math.random(), ...task.close() },
+    outcome: { kind: "failed", fault, ...advice, unsent, jitter: machine.random(), ...task.close() },
     blobs,
   };
 }

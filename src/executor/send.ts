@@ -33,7 +33,8 @@ export async function send(task: Task, node: EffectNode): Promise<TaskResult> {
   const effect = known(task.code.effect, "an effect's code");
   const { digest, passes } = known(task.visit.effect, "an effect's intent");
   const payload = await task.subject(node.of);
-  const sendBy = Date.now() + node.sendWithinMs;
+  const { machine } = task.assignment.environment;
+  const sendBy = machine.now() + node.sendWithinMs;
   const request = { payload, digest, passes: structuredClone(passes) };
   const permitted = effect.authorize ? await effect.authorize(request, task.context) : true;
   if (digestOf(payload) !== digest) throw notSent("the payload is not the one that was intended.", false);
@@ -44,9 +45,9 @@ export async function send(task: Task, node: EffectNode): Promise<TaskResult> {
   const permit = await task.assignment.host.permitSend();
   if ("code" in permit) throw notSent(permit.message, true);
   if (task.stoppedBy) throw task.stoppedBy;
-  if (Date.now() > sendBy)
+  if (machine.now() > sendBy)
     throw notSent(`its checks took more than the ${node.sendWithinMs} ms that sendWithin allows.`, true);
-  if (Date.now() > permit.leaseEnds) throw notSent("the worker stalled past its lease.", true);
+  if (machine.now() > permit.leaseEnds) throw notSent("the worker stalled past its lease.", true);
   // Nothing may be awaited between those checks and the call.
   task.called = true;
   return receipt(task, await effect.send(payload, task.context));

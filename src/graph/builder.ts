@@ -65,7 +65,7 @@ type Sent<In, Out, S, J, N extends string, Value, O> = Then<
   J,
   true,
   N,
-  Receipt<Value>,
+  Value,
   O,
   EffectOptions<S, N, never> & { of: 0 }
 >;
@@ -246,9 +246,9 @@ export interface Builder<In, Out, S, J = never, E = never> {
     action: Effect<Get<S, Of>, Value> | Effect<Get<S, Of>, Value>["send"],
     options: O & { of: Of },
   ): unknown extends Value
-    ? Sent<In, Out, At<S, J, N>, J, N, Value, O>
+    ? Sent<In, Out, At<S, J, N>, J, N, Receipt<Value, Get<S, Of>>, O>
     : [Extract<Value, Response>] extends [never]
-      ? Sent<In, Out, At<S, J, N>, J, N, Value, O>
+      ? Sent<In, Out, At<S, J, N>, J, N, Receipt<Value, Get<S, Of>>, O>
       : Mistake<"a Response cannot be stored as a receipt: check its status, and return its body">;
 
   /** Forgets the types of the nodes so far, so that a graph can be built in a loop. The plan checks still hold. */
@@ -259,15 +259,15 @@ export interface Builder<In, Out, S, J = never, E = never> {
     output: Reader<At<S, J, "done">, Value> &
       Closed<J> &
       Accepted<E, Mistake<"after an effect, done needs { evidence }">>,
-  ): Workflow<In, Finished<Out, Value>, false>;
+  ): Workflow<In, Finished<Out, Value>, false, At<S, J, "done">>;
   done<Value extends Wanted<Out>>(
     output: Reader<At<S, J, "done">, Value> & Closed<J>,
     options: DoneOptions<S, never> & { evidence: "caller" },
-  ): Workflow<In, Finished<Out, Value>, [E] extends [never] ? false : true>;
+  ): Workflow<In, Finished<Out, Value>, [E] extends [never] ? false : true, At<S, J, "done">>;
   done<Value extends Wanted<Out>>(
     output: Reader<At<S, J, "done">, Value> & Closed<J>,
     options: DoneOptions<At<S, J, "done">, Finished<Out, Value>> & Accepted<E, { evidence: unknown }>,
-  ): Workflow<In, Finished<Out, Value>, false>;
+  ): Workflow<In, Finished<Out, Value>, false, At<S, J, "done">>;
 }
 
 /** A builder whose nodes are known only when it runs. */

@@ -15,7 +15,13 @@ export function compile(draft: FlowDraft): Definition {
   const place = (next: FlowDraft): number => {
     const placed = places.get(next);
     if (placed !== undefined) return placed;
-    const flow: Flow = { name: next.name, nodes: [], budget: next.budget, inline: next.inline };
+    const flow: Flow = {
+      name: next.name,
+      nodes: [],
+      budget: next.budget,
+      inline: next.inline,
+      agent: next.agent,
+    };
     const index = flows.push(flow) - 1;
     places.set(next, index);
     code.push(next.nodes.map((node) => node.code));

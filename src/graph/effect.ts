@@ -35,11 +35,15 @@ export function effect<Payload, Value>(definition: Effect<Payload, Value>): Effe
   return definition;
 }
 
+declare const PAYLOAD: unique symbol;
+
 /** An effect node's output. A person who confirms an unknown effect has no typed value to give. */
-export type Receipt<Value> = { key: string; digest: string } & (
-  | { source: "response" | "lookup"; value: Value }
-  | { source: "person"; by: string; value?: unknown }
-);
+export type Receipt<Value, Payload = unknown> = {
+  key: string;
+  digest: string;
+  /** Only for the type checker. */
+  readonly [PAYLOAD]?: Payload;
+} & ({ source: "response" | "lookup"; value: Value } | { source: "person"; by: string; value?: unknown });
 
 const BRAND = Symbol.for("keelson.rejected");
 

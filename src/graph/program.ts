@@ -1,4 +1,4 @@
-import type { Limits, Plan, PlanNode } from "../core/plan.ts";
+import type { Flow, Limits, Plan, PlanNode } from "../core/plan.ts";
 import type { Context } from "./context.ts";
 import type { Effect } from "./effect.ts";
 import type { Schema } from "./schema.ts";
@@ -38,6 +38,7 @@ export interface FlowDraft {
   nodes: NodeDraft[];
   budget?: Limits;
   inline?: true;
+  agent?: Flow["agent"];
 }
 
 /** A plan, with its code by flow and node. */
@@ -50,20 +51,26 @@ const DEFINITION = Symbol.for("keelson.workflow");
 declare const TYPES: unique symbol;
 
 /** A finished workflow. It is a value: run it, or use it as a child, branch, loop body or handler. */
-export interface Workflow<Input = never, Output = unknown, Unaccepted extends boolean = boolean> {
+export interface Workflow<
+  Input = never,
+  Output = unknown,
+  Unaccepted extends boolean = boolean,
+  Scope = unknown,
+> {
   readonly name: string;
   readonly plan: Plan;
   /** Only for the type checker. `unaccepted` says that its caller must give evidence for its effects. */
-  readonly [TYPES]: { accepts: (input: Input) => void; gives: Output; unaccepted: Unaccepted };
+  readonly [TYPES]: { accepts: (input: Input) => void; gives: Output; unaccepted: Unaccepted; scope: Scope };
 }
 
 export interface Definition extends Program {
   draft: FlowDraft;
 }
 
-export function asWorkflow(definition: Definition): Workflow<never, never, never> {
+export function asWorkflow(definition: Definition): Workflow<never, never, never, never> {
   const workflow = { name: definition.draft.name, plan: definition.plan };
   return Object.freeze(Object.defineProperty(workflow, DEFINITION, { value: definition })) as Workflow<
+    never,
     never,
     never,
     never

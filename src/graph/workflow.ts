@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { AgentPart } from "../core/plan.ts";
 import type { Builder } from "./builder.ts";
 import { compile } from "./compile.ts";
 import { Drafter, type Given, inputDraft } from "./drafts.ts";
@@ -6,7 +7,7 @@ import type { Effect } from "./effect.ts";
 import type { WorkflowOptions } from "./options.ts";
 import { asWorkflow, type FlowDraft, type NodeDraft, type OfScope, type Workflow } from "./program.ts";
 import type { Schema } from "./schema.ts";
-import { Settings } from "./settings.ts";
+import { type Budget, Settings } from "./settings.ts";
 
 interface Heading extends Omit<FlowDraft, "nodes"> {
   output?: Schema;
@@ -104,4 +105,15 @@ export function workflow(
     output: settings.schema(options.output, "output"),
   };
   return new Chain(heading, inputDraft(settings.schema(options.input, "input")));
+}
+
+/** Starts one of the workflows that an agent is made of. */
+export function agentPart<Input>(
+  agent: AgentPart,
+  name: string,
+  budget?: Budget,
+): Builder<Input, undefined, { input: Input }> {
+  const settings = new Settings(`The workflow "${String(name)}"`);
+  const heading = { name: settings.name(name, "its name"), budget: settings.budget(budget), agent };
+  return new Chain(heading, inputDraft()) as never;
 }

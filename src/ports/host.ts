@@ -1,5 +1,10 @@
 import type { Event, PassRecord, Resolution } from "../core/events.ts";
+import type { Plan } from "../core/plan.ts";
 import type { Ref, Status } from "../core/ref.ts";
+import type { Artifact, ByteRange } from "../values/artifact.ts";
+import type { Hold } from "../verify/audit.ts";
+import type { Invariants } from "../verify/invariants.ts";
+import type { Violation } from "../verify/rule.ts";
 
 /** A thrown error's name, message, own fields and cause, as plain data. */
 export interface RunError {
@@ -163,6 +168,16 @@ export interface UsageReport extends Usage {
   models: { model: string; calls: number; tokens: number; usd: number }[];
 }
 
+/** What a check of one stored run found. */
+export interface Verification {
+  id: string;
+  workflow: string;
+  events: number;
+  violations: Violation[];
+  /** When its effects held resources, to be compared with other runs. */
+  holds: Hold[];
+}
+
 export interface ForkOptions {
   /** The top-level node to run again from. */
   from: string;
@@ -200,12 +215,17 @@ export interface Host {
   /** The root run that an id belongs to. */
   summary(id: string): Promise<RunSummary>;
   list(filter?: { status?: Status; workflow?: string; key?: string; limit?: number }): Promise<RunSummary[]>;
+  /** The plan that the root run began with. */
+  plan(id: string): Promise<Plan>;
   /** Every event so far, checked against the hash chain. */
   trace(id: string): AsyncIterable<TraceEvent>;
+  /** Checks the root run against its hash chain, the built-in invariants and any others. */
+  verify(id: string, invariants?: Invariants): Promise<Verification>;
   /** Follows a run's tokens and events, from any process, until it ends or needs a person. */
   stream(id: string, options?: StreamOptions): AsyncIterable<StreamItem>;
   /** The frozen value of a reference in one of the run's events. */
   value(id: string, ref: Ref): Promise<unknown>;
+  read(artifact: Artifact, range?: ByteRange): Promise<Buffer>;
   usage(id: string): Promise<UsageReport>;
   /** Starts a new run that takes this one's results up to a node, and gives its id. */
   fork(id: string, options: ForkOptions): Promise<string>;

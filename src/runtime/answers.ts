@@ -8,8 +8,8 @@ import type { Answered, Signed, TraceEvent } from "../ports/host.ts";
 import { digestOf } from "../values/digest.ts";
 import type { Blob } from "../values/vault.ts";
 import type { Catalog } from "./catalog.ts";
-import { systemUser } from "./identity.ts";
 import { type Runs, splitId } from "./runs.ts";
+import { systemUser } from "./this-machine.ts";
 
 const MAX_NOTE_LENGTH = 10_000;
 

@@ -1,3 +1,4 @@
+import type { Clock } from "../ports/machine.ts";
 import type { Batch, Lease, Store } from "../ports/store.ts";
 
 /** Something with work to commit. Between `prepare` and the answer it must not change its state. */
@@ -11,12 +12,14 @@ export interface Writer {
 /** Group commit: one flush in flight, and all that became ready meanwhile goes into the next. */
 export class Committer {
   readonly #store: Store;
+  readonly #clock: Clock;
   readonly #lease: Lease;
   readonly #syncAll: boolean;
   #ready = new Set<Writer>();
   #flushing = false;
 
-  constructor(store: Store, lease: Lease, syncAll: boolean) {
+  constructor(store: Store, clock: Clock, lease: Lease, syncAll: boolean) {
+    this.#clock = clock;
     this.#store = store;
     this.#lease = lease;
     this.#syncAll = syncAll;
@@ -31,7 +34,7 @@ export class Committer {
   #schedule(): void {
     if (this.#flushing || this.#ready.size === 0) return;
     this.#flushing = true;
-    setImmediate(async () => {
+    this.#clock.soon(async () => {
       await this.#flush();
       this.#flushing = false;
       this.#schedule();

@@ -99,7 +99,7 @@ export class Driver implements Writer, Principal {
   prepare(batch: Batch): void {
     if (this.#loading || this.#parting) return;
     const { replica } = this;
-    const at = Date.now();
+    const at = this.#station.runs.machine.now();
     const flight: Flight = {
       at,
       submissions: this.#inbox,
@@ -183,7 +183,7 @@ export class Driver implements Writer, Principal {
     this.committedHead = replica.position.head;
     this.#running.clear();
     this.#touched = new Set([...this.#duties.scopes(), ...Object.keys(replica.state.scopes)]);
-    this.#inbox = [...overdue(replica.state, Date.now()).map((input) => ({ input })), ...this.#inbox];
+    this.#inbox = [...overdue(replica.state, runs.machine.now()).map((input) => ({ input })), ...this.#inbox];
     this.#loading = false;
     committer.wake(this);
   }

@@ -6,8 +6,9 @@ import { commandOf, wakeTimeOf } from "../core/pending.ts";
 import { known } from "../core/plan.ts";
 import { type Scope, visitOf } from "../core/state.ts";
 import type { Environment, HostLine } from "../executor/assignment.ts";
-import { execute, MAX_TIMER_MS } from "../executor/execute.ts";
+import { execute } from "../executor/execute.ts";
 import type { NodeCode } from "../graph/program.ts";
+import type { Clock } from "../ports/machine.ts";
 import type { Blob } from "../values/vault.ts";
 import type { Replica } from "./replica.ts";
 import type { Resources } from "./resources.ts";
@@ -50,6 +51,7 @@ export class Duties {
   readonly #run: Principal;
   readonly #code: NodeCode[][];
   readonly #means: Means;
+  readonly #clock: Clock;
   readonly #commands = new Map<string, Duty>();
   readonly #timers = new Map<string, Duty>();
 
@@ -57,6 +59,7 @@ export class Duties {
     this.#run = run;
     this.#code = code;
     this.#means = means;
+    this.#clock = means.environment.machine;
   }
 
   /** `started` holds the attempts that this worker has just committed the start of. */
@@ -97,7 +100,8 @@ export class Duties {
       scope;
       scope = scope.parent === undefined ? undefined : scopes[scope.parent]
     ) {
-      if (wakeTimeOf(scope) <= Date.now()) this.#run.submit({ input: { type: "tick", scope: scope.id } });
+      if (wakeTimeOf(scope) <= this.#clock.now())
+        this.#run.submit({ input: { type: "tick", scope: scope.id } });
     }
   }
 
@@ -106,8 +110,8 @@ export class Duties {
       this.#timers.delete(scope);
       this.#run.submit({ input: { type: "tick", scope } });
     };
-    const timer = setTimeout(fire, Math.min(Math.max(0, time - Date.now()), MAX_TIMER_MS));
-    return { id: time, drop: () => clearTimeout(timer) };
+    const timer = this.#clock.after(Math.max(0, time - this.#clock.now()), fire);
+    return { id: time, drop: timer.cancel };
   }
 
   #acquire(scope: string, resource: string, key: string): Duty {
@@ -146,7 +150,7 @@ export class Duties {
         if (refusal) throw new KeelsonError("cancelled", refusal.message);
       },
       permitSend: async () => {
-        const leaseEnds = Date.now() + this.#means.leaseMs;
+        const leaseEnds = this.#clock.now() + this.#means.leaseMs;
         return (await ask({ input: { type: "send", scope: scope.id, attempt } })) ?? { leaseEnds };
       },
       late: (result, blobs) => run.submit({ ...asLate(result), blobs }),

@@ -3,7 +3,6 @@ import type { Workflow } from "../graph/program.ts";
 import type { Duration } from "../graph/settings.ts";
 import type { Host, RunResult, TraceEvent } from "../ports/host.ts";
 import type { ModelChoice } from "../ports/model.ts";
-import type { Artifact, ByteRange } from "../values/artifact.ts";
 
 export interface RuntimeOptions {
   /** A SQLite file, created if need be; `.keelson/keelson.db` unless set. `:memory:` keeps nothing. */
@@ -44,7 +43,6 @@ export interface Runtime extends Host {
   ): Promise<RunResult<Output>>;
   /** Starts a run, and resolves with its id once it is on disk. */
   start<Input>(workflow: Workflow<Input>, input: NoInfer<Input>, options?: RunOptions): Promise<string>;
-  read(artifact: Artifact, range?: ByteRange): Promise<Buffer>;
   /** Gives running attempts `grace` (5 s unless set) to finish. Any that does not runs again later. */
   close(options?: { grace?: Duration }): Promise<void>;
 }

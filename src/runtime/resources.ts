@@ -1,13 +1,13 @@
 import type { Holder, Ledger } from "../ports/ledger.ts";
-import type { RunRecord, Store } from "../ports/store.ts";
-import { isAttended } from "./identity.ts";
+import type { RunRecord } from "../ports/store.ts";
+import type { Runs } from "./runs.ts";
 
 /** How long a worker has to take up a run that falls due. */
 const PICK_UP_MS = 2000;
 
 /** A run that was put down until a timer will move again by itself. */
-function isResting({ owner, dueAt = 0, status }: RunRecord): boolean {
-  return owner === undefined && status === "running" && dueAt + PICK_UP_MS > Date.now();
+function isResting({ owner, dueAt = 0, status }: RunRecord, now: number): boolean {
+  return owner === undefined && status === "running" && dueAt + PICK_UP_MS > now;
 }
 
 /** An effect that wants a resource. */
@@ -23,11 +23,13 @@ export interface Contender extends Holder {
 
 /** One worker's queues for resources. When one comes free, only the first in its queue asks the ledger. */
 export class Resources {
-  readonly #store: Store & Ledger;
+  readonly #ledger: Ledger;
+  readonly #runs: Runs;
   readonly #queues = new Map<string, Set<Contender>>();
 
-  constructor(store: Store & Ledger) {
-    this.#store = store;
+  constructor(ledger: Ledger, runs: Runs) {
+    this.#ledger = ledger;
+    this.#runs = runs;
   }
 
   /** Joins the queue, and gives the function that leaves it. */
@@ -50,14 +52,15 @@ export class Resources {
 
   async #ask(contender: Contender, affected: Iterable<Contender>): Promise<void> {
     try {
-      const holder = await this.#store.acquire(contender.resource, contender, contender.head());
+      const holder = await this.#ledger.acquire(contender.resource, contender, contender.head());
       if (!holder) return;
       if (holder.key === contender.key) {
         contender.acquired();
         return;
       }
-      const run = await this.#store.run(holder.run);
-      if (!holder.unknown && (!run || isAttended(run) || isResting(run))) return;
+      const runs = this.#runs;
+      const run = await runs.store.run(holder.run);
+      if (!holder.unknown && (!run || runs.isAttended(run) || isResting(run, runs.machine.now()))) return;
       for (const other of affected) if (other.key !== holder.key) other.blocked(holder.run);
     } catch (error) {
       contender.fail(error);

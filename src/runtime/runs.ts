@@ -4,6 +4,7 @@ import type { Input, Refusal } from "../core/inputs.ts";
 import { overdue } from "../core/pending.ts";
 import type { Plan } from "../core/plan.ts";
 import type { TraceEvent } from "../ports/host.ts";
+import type { Machine } from "../ports/machine.ts";
 import type { RunRecord, Store } from "../ports/store.ts";
 import type { Blob, Vault } from "../values/vault.ts";
 import { entriesOf } from "./journal.ts";
@@ -23,16 +24,19 @@ export function isWithin(scope: string, path: string): boolean {
 export class Runs {
   readonly store: Store;
   readonly vault: Vault;
+  readonly machine: Machine;
   readonly #plans = new Map<string, Plan>();
   readonly #committed: (run: string, seq: number, at: number, events: Event[]) => void;
 
   constructor(
     store: Store,
     vault: Vault,
+    machine: Machine,
     committed: (run: string, seq: number, at: number, events: Event[]) => void,
   ) {
     this.store = store;
     this.vault = vault;
+    this.machine = machine;
     this.#committed = committed;
   }
 
@@ -41,6 +45,11 @@ export class Runs {
     if (!record)
       throw new KeelsonError("not_found", `There is no run ${JSON.stringify(id)} in this database.`);
     return record;
+  }
+
+  /** Whether a live worker holds a run. */
+  isAttended({ owner, dueAt = 0 }: RunRecord): boolean {
+    return owner !== undefined && dueAt > this.machine.now() && !this.machine.isDead(owner);
   }
 
   async plan(hash: string): Promise<Plan> {
@@ -79,7 +88,7 @@ export class Runs {
     let now = 0;
     await this.store.amend(id, replica.position.seq, blobs, (newer) => {
       for (const entry of newer) replica.absorb(entry);
-      now = Date.now();
+      now = this.machine.now();
       for (const tick of overdue(replica.state, now)) replica.decide(tick, now);
       const before = replica.events.length;
       for (const input of inputs) refusal = replica.decide(input, now);

@@ -1,12 +1,14 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { KeelsonError, messageOf } from "../core/error.ts";
 import type { Event, Resolution } from "../core/events.ts";
+import type { Plan } from "../core/plan.ts";
 import { hasEnded, type Ref } from "../core/ref.ts";
 import { shapeDifference } from "../core/shape.ts";
 import type { Environment, ModelDesk } from "../executor/assignment.ts";
 import { copyValue } from "../executor/resolve.ts";
+import { sleep } from "../executor/sleep.ts";
 import type { Workflow } from "../graph/program.ts";
 import { type Duration, Settings } from "../graph/settings.ts";
+import { assertInvariants } from "../graph/vocabulary.ts";
 import type {
   Answered,
   ForkOptions,
@@ -18,16 +20,18 @@ import type {
   StreamOptions,
   TraceEvent,
   UsageReport,
+  Verification,
 } from "../ports/host.ts";
 import type { Ledger } from "../ports/ledger.ts";
+import type { Machine } from "../ports/machine.ts";
 import type { RunRecord, Store } from "../ports/store.ts";
 import { type Artifact, type ByteRange, readArtifact } from "../values/artifact.ts";
 import type { Secrets } from "../values/secrets.ts";
 import { Vault } from "../values/vault.ts";
+import type { Invariants } from "../verify/invariants.ts";
 import { Answers } from "./answers.ts";
 import type { Catalog, Served } from "./catalog.ts";
 import type { Driver } from "./driver.ts";
-import { isAttended } from "./identity.ts";
 import type { RunOptions, Runtime, RuntimeOptions } from "./options.ts";
 import { Runs, splitId } from "./runs.ts";
 import { Starter } from "./starter.ts";
@@ -41,6 +45,7 @@ const WAIT_MS = 50;
 
 export interface HostSettings
   extends Pick<RuntimeOptions, "services" | "sync" | "adopt" | "onEvent" | "onError"> {
+  machine: Machine;
   catalog: Catalog;
   secrets: Secrets;
   leaseMs: number;
@@ -59,7 +64,7 @@ export class SqlHost implements Runtime {
   #closing?: Promise<void>;
 
   private constructor(store: Store & Ledger, settings: HostSettings) {
-    const { catalog, secrets, leaseMs, models, services = {}, adopt = true, onEvent } = settings;
+    const { machine, catalog, secrets, leaseMs, models, services = {}, adopt = true, onEvent } = settings;
     const report =
       settings.onError ?? ((error: unknown): void => process.emitWarning(messageOf(error), "KeelsonWarning"));
     const vault = new Vault((hash) => store.blob(hash), secrets);
@@ -75,14 +80,14 @@ export class SqlHost implements Runtime {
     };
     this.#store = store;
     this.#catalog = catalog;
-    this.#runs = new Runs(store, vault, announce);
+    this.#runs = new Runs(store, vault, machine, announce);
     this.#answers = new Answers(this.#runs, catalog);
     const syncAll = settings.sync === "all";
     this.#worker = new Worker(
       store,
       this.#runs,
       catalog,
-      { vault, services, models, ledger: store, pool: this.#pool },
+      { machine, vault, services, models, ledger: store, pool: this.#pool },
       { leaseMs, syncAll, adopt, report },
     );
     this.#starter = new Starter(this.#runs, catalog, this.#worker);
@@ -127,7 +132,7 @@ export class SqlHost implements Runtime {
   async summary(id: string): Promise<RunSummary> {
     const { run, path } = splitId(id);
     if (path !== "") await this.show(id);
-    return summaryOf(await this.#runs.record(run));
+    return summaryOf(this.#runs, await this.#runs.record(run));
   }
 
   async list({
@@ -138,7 +143,17 @@ export class SqlHost implements Runtime {
   }: Parameters<Runtime["list"]>[0] = {}): Promise<RunSummary[]> {
     return (
       await this.#store.list({ status, workflow, key: key && this.#runs.vault.secrets.redact(key), limit })
-    ).map(summaryOf);
+    ).map((record) => summaryOf(this.#runs, record));
+  }
+
+  async plan(id: string): Promise<Plan> {
+    return structuredClone(await this.#runs.plan((await this.#runs.record(splitId(id).run)).plan));
+  }
+
+  async verify(id: string, invariants: Invariants = {}): Promise<Verification> {
+    assertInvariants(invariants);
+    const { verify } = await import("./verify.ts");
+    return verify(this.#runs, await this.#runs.record(splitId(id).run), invariants);
   }
 
   stream(id: string, options: StreamOptions = {}): AsyncIterable<StreamItem> {
@@ -240,13 +255,13 @@ export class SqlHost implements Runtime {
       early = false;
       if (driver) continue;
 
-      const attended = isAttended(record);
+      const attended = this.#runs.isAttended(record);
       if (!served && !attended) return this.#strand(record);
       if (record.status === "waiting" && !attended) {
         const result = await this.show(id);
         if (result.status !== "running" && result.status !== "queued") return result;
       }
-      await sleep(WAIT_MS);
+      await sleep(this.#runs.machine, WAIT_MS);
     }
   }
 

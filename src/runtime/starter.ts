@@ -10,7 +10,6 @@ import type { Blob } from "../values/vault.ts";
 import type { Catalog, Served } from "./catalog.ts";
 import type { Driver } from "./driver.ts";
 import { prepareFork } from "./fork.ts";
-import { newRunId } from "./identity.ts";
 import type { RunOptions } from "./options.ts";
 import { Replica } from "./replica.ts";
 import type { Runs } from "./runs.ts";
@@ -103,12 +102,12 @@ export class Starter {
     this.#worker.assertOpen();
     const { name: workflow, shape, planBlob } = served;
     const identity: RunIdentity = {
-      id: newRunId(),
+      id: this.#runs.machine.newRunId(),
       workflow,
       ...keyed,
       plan: planBlob.hash,
       shape,
-      createdAt: Date.now(),
+      createdAt: this.#runs.machine.now(),
     };
     identity.origin = origin && this.#runs.vault.secrets.redact(origin);
     const driver = this.#worker.drive(new Replica(identity, served.plan), served);

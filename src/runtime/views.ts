@@ -9,13 +9,12 @@ import { copyValue } from "../executor/resolve.ts";
 import type { RunResult, RunSummary, TraceEvent, Waiting } from "../ports/host.ts";
 import type { RunRecord } from "../ports/store.ts";
 import type { Vault } from "../values/vault.ts";
-import { isAttended } from "./identity.ts";
 import type { Replica } from "./replica.ts";
 import { isWithin, type Runs, splitId } from "./runs.ts";
 
-export function summaryOf(record: RunRecord): RunSummary {
+export function summaryOf(runs: Runs, record: RunRecord): RunSummary {
   const { id, workflow, status, key, origin, createdAt, updatedAt } = record;
-  return { id, workflow, status, key, origin, attended: isAttended(record), createdAt, updatedAt };
+  return { id, workflow, status, key, origin, attended: runs.isAttended(record), createdAt, updatedAt };
 }
 
 async function waitingIn(

@@ -1,11 +1,11 @@
 import { KeelsonError } from "../core/error.ts";
 import type { Environment } from "../executor/assignment.ts";
 import type { Ledger } from "../ports/ledger.ts";
+import type { Machine, Timer } from "../ports/machine.ts";
 import type { Claim, Lease, RunRecord, Store } from "../ports/store.ts";
 import type { Catalog, Served } from "./catalog.ts";
 import { Committer } from "./committer.ts";
 import { Driver, type Station } from "./driver.ts";
-import { isDead, newWorkerId } from "./identity.ts";
 import { LateResults } from "./late.ts";
 import { Replica } from "./replica.ts";
 import { Resources } from "./resources.ts";
@@ -25,6 +25,7 @@ export interface WorkerSettings {
 /** One process's share of the work: the runs that it drives, their leases, and the search for more. */
 export class Worker {
   readonly #store: Store;
+  readonly #machine: Machine;
   readonly #catalog: Catalog;
   readonly #settings: WorkerSettings;
   readonly #lease: Lease;
@@ -32,7 +33,7 @@ export class Worker {
   readonly #late: LateResults;
   readonly #drivers = new Map<string, Driver>();
   readonly #awaited = new WeakSet<Driver>();
-  readonly #timers: NodeJS.Timeout[];
+  readonly #timers: Timer[];
   #polling?: Promise<void>;
   #phase: "open" | "closing" | "closed" = "open";
 
@@ -43,17 +44,19 @@ export class Worker {
     environment: Environment,
     settings: WorkerSettings,
   ) {
+    const { machine } = runs;
     this.#store = store;
+    this.#machine = machine;
     this.#catalog = catalog;
     this.#settings = settings;
-    this.#lease = { worker: newWorkerId(), leaseMs: settings.leaseMs };
+    this.#lease = { worker: machine.newWorkerId(), leaseMs: settings.leaseMs };
     this.#late = new LateResults(runs);
     this.#station = {
       ...this.#lease,
       runs,
       environment,
-      committer: new Committer(store, this.#lease, settings.syncAll),
-      resources: new Resources(store),
+      committer: new Committer(store, machine, this.#lease, settings.syncAll),
+      resources: new Resources(store, runs),
       deliver: (run, input, blobs) => {
         if (this.#phase === "closed") return;
         this.#late.add(run, input, blobs);
@@ -61,8 +64,8 @@ export class Worker {
       },
     };
     this.#timers = [
-      setInterval(() => this.poll(), POLL_MS),
-      setInterval(() => this.#renew(), settings.leaseMs / 3),
+      machine.every(POLL_MS, () => this.poll()),
+      machine.every(settings.leaseMs / 3, () => this.#renew()),
     ];
     this.#holdProcess();
     store.watch(() => this.poll());
@@ -124,11 +127,11 @@ export class Worker {
     await this.#polling;
     const drivers = [...this.#drivers.values()];
     for (const driver of drivers) driver.leave("when idle");
-    const timer = setTimeout(() => {
+    const timer = this.#machine.after(graceMs, () => {
       for (const driver of drivers) driver.leave("now");
-    }, graceMs);
+    });
     await Promise.all(drivers.map((driver) => driver.parted));
-    for (const each of [timer, ...this.#timers]) clearTimeout(each);
+    for (const each of [timer, ...this.#timers]) each.cancel();
     this.#phase = "closed";
     await this.#polling;
     await this.#late.save(this.#settings.report);
@@ -137,8 +140,8 @@ export class Worker {
   /** An idle worker does not keep the process alive. */
   #holdProcess(): void {
     const [timer] = this.#timers;
-    if (this.#drivers.size > 0) timer?.ref();
-    else for (const each of this.#timers) each.unref();
+    if (this.#drivers.size > 0) timer?.hold(true);
+    else for (const each of this.#timers) each.hold(false);
   }
 
   async #renew(): Promise<void> {
@@ -165,7 +168,7 @@ export class Worker {
 
   async #claim(wanted: Pick<Claim, "shapes" | "limit" | "run">, served?: Served): Promise<void> {
     if (this.#phase !== "open") return;
-    const dead = (await this.#store.owners()).filter(isDead);
+    const dead = (await this.#store.owners()).filter(this.#machine.isDead);
     for (const record of await this.#store.claim({ ...this.#lease, ...wanted, dead })) {
       // A worker that stalled past its own lease finds its own runs due.
       if (!this.#drivers.has(record.id)) this.#takeUp(record, served ?? this.#catalog.codeFor(record));

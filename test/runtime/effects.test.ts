@@ -3,6 +3,7 @@ import { digestOf, quorum, Rejected, workflow } from "keelson";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Catalog } from "../../src/runtime/catalog.ts";
 import { SqlHost } from "../../src/runtime/sql-host.ts";
+import { THIS_MACHINE } from "../../src/runtime/this-machine.ts";
 import { SqliteStore } from "../../src/stores/sqlite/store.ts";
 import { Secrets } from "../../src/values/secrets.ts";
 import { approveFirst, eventsOf, eventually, gate, open, scratchDb } from "../support/scratch.ts";
@@ -42,6 +43,7 @@ describe("outcomes", () => {
       return taken;
     };
     const host = await SqlHost.open(store, {
+      machine: THIS_MACHINE,
       catalog: new Catalog(),
       secrets: new Secrets(),
       leaseMs: 5000,

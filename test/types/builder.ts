@@ -87,7 +87,7 @@ start
       is<number>()(scope.grown);
       is<string>()(scope.text);
       is<string | boolean>()(scope.picked);
-      is<Receipt<number>>()(scope.sent);
+      is<Receipt<number, string>>()(scope.sent);
       return scope.size;
     },
     { evidence: (size, { sent }) => size === sent.value },

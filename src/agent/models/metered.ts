@@ -91,7 +91,7 @@ async function begin(
         trouble.unbilled ? { input: 0, output: 0 } : { input, output: replyTokens },
         !trouble.unbilled,
       );
-      if (trouble.retryAfterMs) await site.holdOff(limit, Date.now() + trouble.retryAfterMs);
+      if (trouble.retryAfterMs) await site.holdOff(limit, trouble.retryAfterMs);
       return abortSignal.aborted ? abortSignal.reason : errorOf(trouble, hasFallback);
     },
   };

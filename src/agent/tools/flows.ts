@@ -4,7 +4,7 @@ import type { Effect, Lookup, Receipt } from "../../graph/effect.ts";
 import type { Verdict } from "../../graph/options.ts";
 import type { Workflow } from "../../graph/program.ts";
 import type { Schema } from "../../graph/schema.ts";
-import { workflow } from "../../graph/workflow.ts";
+import { agentPart } from "../../graph/workflow.ts";
 import type { Artifact } from "../../values/artifact.ts";
 import { digestOf } from "../../values/digest.ts";
 import { govern } from "../governor/govern.ts";
@@ -42,20 +42,25 @@ export interface Reviewing {
   check?: (edited: unknown, call: Call) => Promise<Verdict>;
 }
 
+/** Stores what a read returned, and gives what the model is shown of it. */
+export async function resultOf(call: Call, output: unknown, context: Context): Promise<ToolResult> {
+  return govern(call, await storeOutput(output, context), context);
+}
+
 export function readFlow(
   name: string,
   { execute, retry, timeout = "5m", idleTimeout }: Omit<ReadTool<unknown, unknown>, "input" | "description">,
 ): CallFlow {
   const run = async ({ input: call }: { input: Call }, context: Context): Promise<ToolResult> =>
-    govern(call, await storeOutput(await execute(call.input, context, call.shared), context), context);
-  return workflow<Call>(name)
+    resultOf(call, await execute(call.input, context, call.shared), context);
+  return agentPart<Call>({ part: "read" }, name)
     .step("output", run, { tool: name, retry, timeout, idleTimeout })
     .done(({ output }) => output);
 }
 
 /** The start of a flow whose node `arguments` is what will be acted on, after a review if there is one. */
-function opening(name: string, reviewing?: Reviewing): OpenBuilder<Call> {
-  const start = workflow<Call>(name).step("arguments", ({ input }) => input.input, { tool: name });
+function opening(part: "effect" | "workflow", name: string, reviewing?: Reviewing): OpenBuilder<Call> {
+  const start = agentPart<Call>({ part }, name).step("arguments", ({ input }) => input.input, { tool: name });
   if (!reviewing) return start.open();
   const { review, edit, check } = reviewing;
   const { role, expires } = typeof review === "object" ? review : {};
@@ -92,7 +97,7 @@ export function effectFlow(
     authorize,
   };
   const requires = (reviewing ? ["review"] : []) as never[];
-  return opening(name, reviewing)
+  return opening("effect", name, reviewing)
     .effect("sent", action, { of: "arguments", requires, retry, timeout, idleTimeout })
     .done(
       async ({ input, arguments: used, sent }, context) => {
@@ -114,7 +119,7 @@ export function workflowFlow(
   { give, take }: { give: (input: unknown) => unknown; take: (output: unknown) => unknown },
   reviewing?: Reviewing,
 ): CallFlow {
-  return opening(name, reviewing)
+  return opening("workflow", name, reviewing)
     .child("run", child, { input: (scope) => give(scope.arguments), budget })
     .done(
       async ({ input, arguments: used, run }, context) =>

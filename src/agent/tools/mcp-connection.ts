@@ -1,6 +1,6 @@
 import type { Client } from "@modelcontextprotocol/client";
 import { KeelsonError, messageOf } from "../../core/error.ts";
-import { MAX_TIMER_MS } from "../../executor/execute.ts";
+import { MAX_TIMER_MS } from "../../executor/sleep.ts";
 import type { Context } from "../../graph/context.ts";
 import { Rejected } from "../../graph/effect.ts";
 import { MAX_VALUE_BYTES } from "../../values/encode.ts";

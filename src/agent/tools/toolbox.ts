@@ -2,7 +2,7 @@ import { KeelsonError, messageOf } from "../../core/error.ts";
 import type { Context } from "../../graph/context.ts";
 import { inspect, spellIssues } from "../../graph/schema.ts";
 import type { Settings } from "../../graph/settings.ts";
-import { workflow } from "../../graph/workflow.ts";
+import { agentPart } from "../../graph/workflow.ts";
 import type { RunError } from "../../ports/host.ts";
 import { govern } from "../governor/govern.ts";
 import { storeOutput } from "../governor/output.ts";
@@ -44,7 +44,7 @@ export class Toolbox {
       const said = name === "KeelsonError" ? message : `${name}: ${message}`;
       return govern(input, { ...(await storeOutput(said, context)), failed: true }, context);
     };
-    this.flow = workflow<Call>("call")
+    this.flow = agentPart<Call>({ part: "call" }, "call")
       .route("tool", choose, this.#tools.branches, { onError: tell, onDeny: tell })
       .done(
         ({ input, tool: result }, { emit }) => {

@@ -31,21 +31,23 @@ function present<T>(row: Row): T {
 /** The store and the ledger in one SQLite file, which several processes on one machine may share. */
 export class SqliteStore implements Store, Ledger {
   readonly #db: Connection;
+  readonly #now: () => number;
   readonly #wake?: WakeFile;
 
-  private constructor(db: Connection) {
+  constructor(db: Connection, now: () => number) {
     this.#db = db;
+    this.#now = now;
     this.#wake = db.path === IN_MEMORY ? undefined : new WakeFile(db.path);
   }
 
-  static async open(path: string): Promise<SqliteStore> {
-    return new SqliteStore(await openDatabase(path));
+  static async open(path: string, now: () => number = Date.now): Promise<SqliteStore> {
+    return new SqliteStore(await openDatabase(path), now);
   }
 
   async commit(batch: Batch): Promise<boolean[]> {
     return this.#db.transaction(batch.sync, () => {
       this.#putBlobs(batch.blobs);
-      const now = Date.now();
+      const now = this.#now();
       return batch.changes.map((change) => {
         const fenced = change.create ? this.#create(change, batch, now) : this.#advance(change, batch, now);
         if (fenced) this.#append(change);
@@ -87,7 +89,7 @@ export class SqliteStore implements Store, Ledger {
       this.#claimable(claim).flatMap(({ id }) => {
         const sql = `UPDATE runs SET owner = ?, due_at = ? WHERE id = ? RETURNING ${RUN}`;
         return this.#db
-          .all(sql, claim.worker, Date.now() + claim.leaseMs, id ?? null)
+          .all(sql, claim.worker, this.#now() + claim.leaseMs, id ?? null)
           .map(present<RunRecord>);
       }),
     );
@@ -95,7 +97,7 @@ export class SqliteStore implements Store, Ledger {
 
   async renew({ worker, leaseMs }: Lease, runs: string[]): Promise<void> {
     const sql = "UPDATE runs SET due_at = ? WHERE owner = ? AND id IN (SELECT value FROM json_each(?))";
-    this.#db.transaction(false, () => this.#db.run(sql, Date.now() + leaseMs, worker, JSON.stringify(runs)));
+    this.#db.transaction(false, () => this.#db.run(sql, this.#now() + leaseMs, worker, JSON.stringify(runs)));
   }
 
   async owners(): Promise<string[]> {
@@ -155,7 +157,7 @@ export class SqliteStore implements Store, Ledger {
   async book(limit: string, gapMs: number): Promise<number> {
     const nextTurn = (): number =>
       Math.max(
-        Date.now(),
+        this.#now(),
         Number(this.#db.value("SELECT next_turn FROM rate_limits WHERE name = ?", limit) ?? 0),
       );
     if (gapMs === 0) return nextTurn();
@@ -250,7 +252,7 @@ export class SqliteStore implements Store, Ledger {
     const ours = "shape IN (SELECT value FROM json_each(?1))";
     const orphaned = "owner IN (SELECT value FROM json_each(?2))";
     const unblocked = `owner IS NULL AND id IN (${UNBLOCKED})`;
-    const common = [JSON.stringify(shapes), JSON.stringify(dead), Date.now()];
+    const common = [JSON.stringify(shapes), JSON.stringify(dead), this.#now()];
     if (run) {
       const sql = `SELECT id FROM runs WHERE id = ?4 AND ${ours} AND ${UNFINISHED}
         AND (${orphaned} OR due_at <= ?3 OR ${unblocked} OR owner = ?5 OR (?6 AND owner IS NULL))`;

@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname, userInfo } from "node:os";
-import type { RunRecord } from "../ports/store.ts";
+import { MAX_TIMER_MS } from "../executor/sleep.ts";
+import type { Machine, Timer } from "../ports/machine.ts";
 import { sha256 } from "../values/digest.ts";
 
 function attempt(read: () => string): string {
@@ -31,12 +32,12 @@ function inspect(pid: number): { zombie: boolean; began: string } {
   return { zombie: fields[0] === "Z", began: fields[19] ?? "" };
 }
 
-export function newWorkerId(): string {
+function newWorkerId(): string {
   return [machine(), process.pid, inspect(process.pid).began, randomBytes(4).toString("hex")].join(":");
 }
 
-/** Whether a worker ran on this machine and is gone. A wrong yes is safe: commits are fenced anyway. */
-export function isDead(worker: string): boolean {
+/** Whether a worker ran on this machine and is gone. */
+function isDead(worker: string): boolean {
   const [where, pid, began] = worker.split(":");
   if (where !== machine()) return false;
   try {
@@ -48,11 +49,7 @@ export function isDead(worker: string): boolean {
   return now.zombie || (now.began !== "" && now.began !== began);
 }
 
-export function isAttended({ owner, dueAt = 0 }: RunRecord): boolean {
-  return owner !== undefined && dueAt > Date.now() && !isDead(owner);
-}
-
-export function newRunId(): string {
+function newRunId(): string {
   return `run_${BigInt(`0x${randomBytes(10).toString("hex")}`)
     .toString(36)
     .padStart(16, "0")}`;
@@ -62,3 +59,22 @@ export function newRunId(): string {
 export function systemUser(): string {
   return attempt(() => userInfo().username) || `uid ${process.getuid?.() ?? "unknown"}`;
 }
+
+function timerOf(timeout: NodeJS.Timeout): Timer {
+  return {
+    cancel: () => clearTimeout(timeout),
+    restart: () => void timeout.refresh(),
+    hold: (alive) => void (alive ? timeout.ref() : timeout.unref()),
+  };
+}
+
+export const THIS_MACHINE: Machine = {
+  now: () => Date.now(),
+  after: (delayMs, fire) => timerOf(setTimeout(fire, Math.min(delayMs, MAX_TIMER_MS))),
+  every: (gapMs, fire) => timerOf(setInterval(fire, Math.min(gapMs, MAX_TIMER_MS))),
+  soon: (fire) => void setImmediate(fire),
+  random: Math.random,
+  newRunId,
+  newWorkerId,
+  isDead,
+};
