@@ -9,7 +9,7 @@ import { parentOf, type Scope, type State, scopeAround } from "./state.ts";
 // no task and no reservation until a person raises the envelope.
 
 /** The id under which an envelope waits. It changes with each raise, so repeating one adds nothing. */
-export function raiseIdOf(envelope: Scope): string {
+export function raiseIdOf(envelope: Pick<Scope, "id" | "raises">): string {
   return `${envelope.id}/budget:${(envelope.raises ?? 0) + 1}`;
 }
 

@@ -46,8 +46,8 @@ export interface HostLine {
   reserve(amount: Spend, call?: Json): Promise<Refusal | undefined>;
   emit(chunks: Ref, blobs: Blob[]): void;
   write(blob: Blob): Promise<void>;
-  /** Journals that the effect is about to be sent. On success the lease is good until `leaseEnds`. */
-  permitSend(): Promise<Refusal | { leaseEnds: number }>;
+  /** Journals that the effect is about to be sent. On success the lease is good for `leaseMs` from the asking. */
+  permitSend(): Promise<Refusal | { leaseMs: number }>;
   /** Takes the receipt of a send that had already been reported as timed out. */
   late(result: TaskResult, blobs: Blob[]): void;
 }

@@ -1,6 +1,7 @@
 import { KeelsonError } from "../core/error.ts";
 import type { TaskResult } from "../core/events.ts";
 import { type EffectNode, known } from "../core/plan.ts";
+import type { Clock } from "../ports/machine.ts";
 import { digestOf } from "../values/digest.ts";
 import { faultOf } from "./faults.ts";
 import type { Task } from "./task.ts";
@@ -28,13 +29,19 @@ function notSent(why: string, retryable: boolean): KeelsonError {
   return new KeelsonError("not_sent", `Not sent: ${why}`, { details: { retryable } });
 }
 
+/** The wall clock may be set back, and the steady one stops while a machine sleeps, so the longer time counts. */
+function stopwatch(clock: Clock): () => number {
+  const [wall, steady] = [clock.now(), clock.elapsed()];
+  return () => Math.max(clock.now() - wall, clock.elapsed() - steady);
+}
+
 /** Checks the digest, the permission, the lease and the deadline, in that order, and then calls. */
 export async function send(task: Task, node: EffectNode): Promise<TaskResult> {
   const effect = known(task.code.effect, "an effect's code");
   const { digest, passes } = known(task.visit.effect, "an effect's intent");
   const payload = await task.subject(node.of);
   const { machine } = task.assignment.environment;
-  const sendBy = machine.now() + node.sendWithinMs;
+  const sinceChecksBegan = stopwatch(machine);
   const request = { payload, digest, passes: structuredClone(passes) };
   const permitted = effect.authorize ? await effect.authorize(request, task.context) : true;
   if (digestOf(payload) !== digest) throw notSent("the payload is not the one that was intended.", false);
@@ -42,12 +49,13 @@ export async function send(task: Task, node: EffectNode): Promise<TaskResult> {
     throw new KeelsonError("unauthorized", `Not sent: the authorize hook of "${node.name}" refused.`);
   if (task.stoppedBy) throw task.stoppedBy;
 
+  const sinceAsking = stopwatch(machine);
   const permit = await task.assignment.host.permitSend();
   if ("code" in permit) throw notSent(permit.message, true);
   if (task.stoppedBy) throw task.stoppedBy;
-  if (machine.now() > sendBy)
+  if (sinceChecksBegan() > node.sendWithinMs)
     throw notSent(`its checks took more than the ${node.sendWithinMs} ms that sendWithin allows.`, true);
-  if (machine.now() > permit.leaseEnds) throw notSent("the worker stalled past its lease.", true);
+  if (sinceAsking() >= permit.leaseMs) throw notSent("the worker stalled past its lease.", true);
   // Nothing may be awaited between those checks and the call.
   task.called = true;
   return receipt(task, await effect.send(payload, task.context));

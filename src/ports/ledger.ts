@@ -14,6 +14,7 @@ export interface Ledger {
    * A change that lists the key as settled frees the resource, and makes the runs that asked for it due.
    */
   acquire(resource: string, claimant: Holder, head: string): Promise<Holder | undefined>;
+  holder(resource: string): Promise<Holder | undefined>;
   /** Books the next turn under a rate limit, and gives its time. The turn after comes `gapMs` later. */
   book(limit: string, gapMs: number): Promise<number>;
   /** Gives no turn under a rate limit before this time. */

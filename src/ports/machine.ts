@@ -6,9 +6,10 @@ export interface Timer {
   hold(alive: boolean): void;
 }
 
-/** Time. `now` is the wall clock and may jump; delays are measured on a clock that does not. */
+/** Time. `now` is the wall clock and may jump; `elapsed` and delays are on a clock that does not. */
 export interface Clock {
   now(): number;
+  elapsed(): number;
   after(delayMs: number, fire: () => void): Timer;
   every(gapMs: number, fire: () => void): Timer;
   /** Calls back in the next turn of the event loop. */

@@ -1,8 +1,9 @@
+import { raiseIdOf } from "../core/budgets.ts";
 import { KeelsonError } from "../core/error.ts";
 import { revisable } from "../core/guards.ts";
 import type { Answer } from "../core/inputs.ts";
 import { positionOf } from "../core/plan.ts";
-import { flowOf } from "../core/state.ts";
+import { flowOf, scopeAround } from "../core/state.ts";
 import { parse } from "../graph/schema.ts";
 import type { Answered, Signed, TraceEvent } from "../ports/host.ts";
 import { digestOf } from "../values/digest.ts";
@@ -82,6 +83,12 @@ export class Answers {
     const record = await this.#runs.record(run);
     const { plan, state } = await this.#runs.load(record);
     const review = revisable(plan, state, path);
+    const asked = scopeAround(state, path)?.visit;
+    if (!review && asked?.id === path && asked.review)
+      throw new KeelsonError(
+        "not_editable",
+        `${id} cannot be revised: it only asks whether a fork may send this.`,
+      );
     let edited = value;
     if (review?.node.editable) {
       const code = this.#catalog.codeFor(record)?.code;
@@ -105,6 +112,7 @@ export class Answers {
   async #explain(id: string, answer: Answer): Promise<void> {
     let stored: StoredAnswer | undefined;
     let closed: string | undefined;
+    const raises = new Map<string, number>();
     for await (const event of this.#runs.events(await this.#runs.record(splitId(id).run))) {
       if (answer.type === "cancel") {
         if (event.type !== "scope.ended" || event.scope !== answer.id) continue;
@@ -114,7 +122,11 @@ export class Answers {
         closed = event.reason === "expired" ? "has expired" : "was withdrawn";
       } else if (event.type === "effect.unknown" && event.id === answer.id && answer.type === "resolve") {
         closed = "is no longer unknown: a receipt or a look-up settled it";
+      } else if (event.type === "budget.starved" && answer.type === "raise") {
+        if (answer.id === raiseIdOf({ id: event.envelope, raises: raises.get(event.envelope) }))
+          closed = "is no longer waiting: the work that needed it has stopped";
       } else {
+        if (event.type === "budget.raised") raises.set(event.scope, (raises.get(event.scope) ?? 0) + 1);
         stored = storedAnswer(event, answer.id) ?? stored;
       }
     }

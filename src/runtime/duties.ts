@@ -150,8 +150,8 @@ export class Duties {
         if (refusal) throw new KeelsonError("cancelled", refusal.message);
       },
       permitSend: async () => {
-        const leaseEnds = this.#clock.now() + this.#means.leaseMs;
-        return (await ask({ input: { type: "send", scope: scope.id, attempt } })) ?? { leaseEnds };
+        const { leaseMs } = this.#means;
+        return (await ask({ input: { type: "send", scope: scope.id, attempt } })) ?? { leaseMs };
       },
       late: (result, blobs) => run.submit({ ...asLate(result), blobs }),
     };

@@ -1,4 +1,4 @@
-import type { Holder, Ledger } from "../ports/ledger.ts";
+import type { Holder } from "../ports/ledger.ts";
 import type { RunRecord } from "../ports/store.ts";
 import type { Runs } from "./runs.ts";
 
@@ -23,12 +23,10 @@ export interface Contender extends Holder {
 
 /** One worker's queues for resources. When one comes free, only the first in its queue asks the ledger. */
 export class Resources {
-  readonly #ledger: Ledger;
   readonly #runs: Runs;
   readonly #queues = new Map<string, Set<Contender>>();
 
-  constructor(ledger: Ledger, runs: Runs) {
-    this.#ledger = ledger;
+  constructor(runs: Runs) {
     this.#runs = runs;
   }
 
@@ -52,7 +50,7 @@ export class Resources {
 
   async #ask(contender: Contender, affected: Iterable<Contender>): Promise<void> {
     try {
-      const holder = await this.#ledger.acquire(contender.resource, contender, contender.head());
+      const holder = await this.#runs.store.acquire(contender.resource, contender, contender.head());
       if (!holder) return;
       if (holder.key === contender.key) {
         contender.acquired();

@@ -4,6 +4,7 @@ import type { Input, Refusal } from "../core/inputs.ts";
 import { overdue } from "../core/pending.ts";
 import type { Plan } from "../core/plan.ts";
 import type { TraceEvent } from "../ports/host.ts";
+import type { Ledger } from "../ports/ledger.ts";
 import type { Machine } from "../ports/machine.ts";
 import type { RunRecord, Store } from "../ports/store.ts";
 import type { Blob, Vault } from "../values/vault.ts";
@@ -22,14 +23,14 @@ export function isWithin(scope: string, path: string): boolean {
 
 /** The stored runs, for anyone: reading them and answering them needs neither a lease nor their code. */
 export class Runs {
-  readonly store: Store;
+  readonly store: Store & Ledger;
   readonly vault: Vault;
   readonly machine: Machine;
   readonly #plans = new Map<string, Plan>();
   readonly #committed: (run: string, seq: number, at: number, events: Event[]) => void;
 
   constructor(
-    store: Store,
+    store: Store & Ledger,
     vault: Vault,
     machine: Machine,
     committed: (run: string, seq: number, at: number, events: Event[]) => void,

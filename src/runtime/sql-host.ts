@@ -245,7 +245,7 @@ export class SqlHost implements Runtime {
         const parting = await this.#worker.heeding(driver, driver.parted);
         if (parting.reason === "failed") throw parting.error;
         if (parting.reason === "released" && parting.replica.state.ending)
-          return resultOf(this.#runs.vault, parting.replica);
+          return resultOf(this.#runs, parting.replica);
       }
       this.#worker.assertOpen();
       const record = await this.#runs.record(id);

@@ -70,6 +70,7 @@ function timerOf(timeout: NodeJS.Timeout): Timer {
 
 export const THIS_MACHINE: Machine = {
   now: () => Date.now(),
+  elapsed: () => performance.now(),
   after: (delayMs, fire) => timerOf(setTimeout(fire, Math.min(delayMs, MAX_TIMER_MS))),
   every: (gapMs, fire) => timerOf(setInterval(fire, Math.min(gapMs, MAX_TIMER_MS))),
   soon: (fire) => void setImmediate(fire),

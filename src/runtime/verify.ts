@@ -1,7 +1,7 @@
 import { KeelsonError } from "../core/error.ts";
 import { hasEnded } from "../core/ref.ts";
 import { copyValue } from "../executor/resolve.ts";
-import type { Verification } from "../ports/host.ts";
+import type { TraceEvent, Verification } from "../ports/host.ts";
 import type { RunRecord } from "../ports/store.ts";
 import { digestOf } from "../values/digest.ts";
 import { Audit } from "../verify/audit.ts";
@@ -14,7 +14,12 @@ function damage(invariant: string, message: string, seq: number): Violation {
 }
 
 /** Checks a stored run: its hash chain, its events, its values, and that what is shown of it is what they say. */
-export async function verify(runs: Runs, record: RunRecord, invariants?: Invariants): Promise<Verification> {
+export async function verify(
+  runs: Runs,
+  record: RunRecord,
+  invariants: Invariants,
+  onEvent?: (event: TraceEvent) => void,
+): Promise<Verification> {
   const { id, workflow } = record;
   let audit: Audit | undefined;
   let events = 0;
@@ -24,6 +29,7 @@ export async function verify(runs: Runs, record: RunRecord, invariants?: Invaria
     audit = new Audit(await runs.plan(record.plan), invariants);
     for await (const event of runs.events(record)) {
       audit.see(event);
+      onEvent?.(event);
       events++;
       const ending =
         event.type === "scope.ended" && event.scope === "" ? digestOf(event.ending) : last.ending;

@@ -18,7 +18,7 @@ export function summaryOf(runs: Runs, record: RunRecord): RunSummary {
 }
 
 async function waitingIn(
-  vault: Vault,
+  { vault, store }: Runs,
   { identity, plan, state }: Replica,
   scope: Scope,
 ): Promise<Waiting | undefined> {
@@ -66,8 +66,9 @@ async function waitingIn(
   }
   if (node.kind !== "effect" || !visit.effect) return undefined;
   const { key, digest, passes, resource, waiting, doubt, sends, lookups, blockedBy } = visit.effect;
+  // The resource may have passed to another run since this one last asked for it.
   if (blockedBy !== undefined && resource !== undefined)
-    return { id, kind: "resource", resource, heldBy: blockedBy };
+    return { id, kind: "resource", resource, heldBy: (await store.holder(resource))?.run ?? blockedBy };
   if (waiting === undefined || !doubt) return undefined;
   const history = { reason: doubt.message, sends: sends.length, lookups };
   return {
@@ -103,10 +104,10 @@ async function endedResult(
 }
 
 /** Where the root run, or one of its open scopes, stands. */
-export async function resultOf(vault: Vault, replica: Replica, path = ""): Promise<RunResult> {
+export async function resultOf(runs: Runs, replica: Replica, path = ""): Promise<RunResult> {
   const { identity, plan, state } = replica;
   const id = identity.id + path;
-  if (state.ending) return endedResult(vault, id, identity.workflow, state.ending, state.spent);
+  if (state.ending) return endedResult(runs.vault, id, identity.workflow, state.ending, state.spent);
 
   const top = known(state.scopes[path], "an open scope");
   const scopes = Object.values(state.scopes).filter((scope) => isWithin(scope.id, path));
@@ -114,7 +115,7 @@ export async function resultOf(vault: Vault, replica: Replica, path = ""): Promi
   if (state.stranded !== undefined)
     waiting.push({ id: identity.id, kind: "version", difference: state.stranded });
   for (const scope of scopes) {
-    const item = await waitingIn(vault, replica, scope);
+    const item = await waitingIn(runs, replica, scope);
     // Many branches may wait on one budget.
     if (item && !(item.kind === "budget" && waiting.some(({ id }) => id === item.id))) waiting.push(item);
   }
@@ -143,14 +144,14 @@ export async function show(runs: Runs, id: string): Promise<RunResult> {
   const { run, path } = splitId(id);
   const record = await runs.record(run);
   const replica = await runs.load(record);
-  if (path === "" || replica.state.scopes[path]) return resultOf(runs.vault, replica, path);
+  if (path === "" || replica.state.scopes[path]) return resultOf(runs, replica, path);
   const around = scopeAround(replica.state, path);
   if (
     around?.visit?.effect?.waiting === path ||
     (around?.waits && raiseIdOf(around) === path) ||
     (around?.visit?.review && around.visit.id === path)
   ) {
-    return resultOf(runs.vault, replica, around.id);
+    return resultOf(runs, replica, around.id);
   }
   // A scope that has ended is gone from the state, and lives on in the journal.
   let workflow = "";

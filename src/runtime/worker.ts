@@ -56,7 +56,7 @@ export class Worker {
       runs,
       environment,
       committer: new Committer(store, machine, this.#lease, settings.syncAll),
-      resources: new Resources(store, runs),
+      resources: new Resources(runs),
       deliver: (run, input, blobs) => {
         if (this.#phase === "closed") return;
         this.#late.add(run, input, blobs);

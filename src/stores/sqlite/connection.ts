@@ -72,6 +72,9 @@ export function explain(error: unknown, path: string): unknown {
   );
 }
 
+/** What a store needs of a connection. */
+export type Sql = Pick<Connection, "path" | "run" | "all" | "value" | "transaction" | "checkpoint" | "close">;
+
 /** One open SQLite file, with its prepared statements. */
 export class Connection {
   readonly path: string;

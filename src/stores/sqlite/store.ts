@@ -12,7 +12,7 @@ import type {
   Store,
 } from "../../ports/store.ts";
 import type { Blob } from "../../values/vault.ts";
-import type { Connection, Parameter, Row } from "./connection.ts";
+import type { Parameter, Row, Sql } from "./connection.ts";
 import { IN_MEMORY, openDatabase } from "./open.ts";
 import { WakeFile } from "./wake-file.ts";
 
@@ -30,11 +30,11 @@ function present<T>(row: Row): T {
 
 /** The store and the ledger in one SQLite file, which several processes on one machine may share. */
 export class SqliteStore implements Store, Ledger {
-  readonly #db: Connection;
+  readonly #db: Sql;
   readonly #now: () => number;
   readonly #wake?: WakeFile;
 
-  constructor(db: Connection, now: () => number) {
+  constructor(db: Sql, now: () => number) {
     this.#db = db;
     this.#now = now;
     this.#wake = db.path === IN_MEMORY ? undefined : new WakeFile(db.path);
@@ -146,12 +146,12 @@ export class SqliteStore implements Store, Ledger {
         run,
       );
       db.run("UPDATE OR IGNORE resource_claims SET held = 1 WHERE effect = ? AND NOT held", key);
-      const [holder] = db.all(
-        "SELECT effect, run, unknown FROM resource_claims WHERE resource = ? AND held",
-        resource,
-      );
-      return holder && { key: String(holder.effect), run: String(holder.run), unknown: holder.unknown === 1 };
+      return this.#holder(resource);
     });
+  }
+
+  async holder(resource: string): Promise<Holder | undefined> {
+    return this.#holder(resource);
   }
 
   async book(limit: string, gapMs: number): Promise<number> {
@@ -182,6 +182,14 @@ export class SqliteStore implements Store, Ledger {
     this.#wake?.close();
     this.#db.checkpoint();
     this.#db.close();
+  }
+
+  #holder(resource: string): Holder | undefined {
+    const [holder] = this.#db.all(
+      "SELECT effect, run, unknown FROM resource_claims WHERE resource = ? AND held",
+      resource,
+    );
+    return holder && { key: String(holder.effect), run: String(holder.run), unknown: holder.unknown === 1 };
   }
 
   #putBlobs(blobs: Blob[]): void {

@@ -1,0 +1,58 @@
+import type { Connection, Sql } from "../../stores/sqlite/connection.ts";
+import { IN_MEMORY, openDatabase } from "../../stores/sqlite/open.ts";
+
+/**
+ * A real SQLite database whose power can be cut. What has not been synced is held in one long transaction:
+ * a sync commits that, and a power cut rolls it back.
+ */
+export class Disk implements Sql {
+  readonly path = IN_MEMORY;
+  readonly run: Sql["run"];
+  readonly all: Sql["all"];
+  readonly value: Sql["value"];
+  readonly #connection: Connection;
+
+  private constructor(connection: Connection) {
+    this.#connection = connection;
+    this.run = connection.run.bind(connection);
+    this.all = connection.all.bind(connection);
+    this.value = connection.value.bind(connection);
+    connection.exec("PRAGMA temp_store = MEMORY; BEGIN");
+  }
+
+  static async open(): Promise<Disk> {
+    return new Disk(await openDatabase(IN_MEMORY));
+  }
+
+  transaction<T>(sync: boolean, work: () => T): T {
+    const changes = (): unknown => this.value("SELECT total_changes()");
+    const before = sync && changes();
+    this.run("SAVEPOINT one");
+    try {
+      const result = work();
+      this.run("RELEASE one");
+      // SQLite syncs only a transaction that wrote something.
+      if (sync && changes() !== before) this.flush();
+      return result;
+    } catch (error) {
+      this.#connection.exec("ROLLBACK TO one; RELEASE one");
+      throw error;
+    }
+  }
+
+  /** All so far reaches the disk, as it does sooner or later with no sync. */
+  flush(): void {
+    this.run("COMMIT");
+    this.run("BEGIN");
+  }
+
+  losePower(): void {
+    this.#connection.exec("ROLLBACK; BEGIN");
+  }
+
+  checkpoint(): void {}
+
+  close(): void {
+    this.#connection.close();
+  }
+}

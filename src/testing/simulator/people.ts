@@ -1,0 +1,167 @@
+import { KeelsonError } from "../../core/error.ts";
+import { hasEnded } from "../../core/ref.ts";
+import type { Workflow } from "../../graph/program.ts";
+import type { Answered, RunResult, TraceEvent, Waiting } from "../../ports/host.ts";
+import type { Runtime } from "../../runtime/options.ts";
+import type { Outside } from "./outside.ts";
+import { isInjected, type Surroundings } from "./process.ts";
+
+/** What a person who is late, or in a race, is rightly told. */
+const TOO_LATE = new Set(["already_answered", "not_open", "not_editable", "runtime_closed"]);
+/** How long a client waits for a reply before it asks again. */
+const PATIENCE_MS = 1500;
+
+type Question = Pick<Waiting, "id"> & ({ kind: "review"; digest: string } | { kind: "effect"; key: string });
+
+/** Those who start runs and answer them, through whichever worker is up. They remember what they were told. */
+export class People {
+  /** How many runs have not yet been acknowledged. */
+  unstarted = 0;
+  /** Every run that someone was told of, and the ending or answers that they were told it has. */
+  readonly told = new Map<string, { status?: string; answers: string[] }>();
+  /** The runs whose questions no one will answer. */
+  readonly neglected = new Set<string>();
+  readonly #around: Surroundings;
+  readonly #outside: Outside;
+  readonly #anyHost: () => Runtime | undefined;
+
+  constructor(around: Surroundings, outside: Outside, anyHost: () => Runtime | undefined) {
+    this.#around = around;
+    this.#outside = outside;
+    this.#anyHost = anyHost;
+  }
+
+  /** Asks for a run, under one key, until that is acknowledged. */
+  start(workflow: Workflow<unknown>, delayMs: number): void {
+    const { random, timeline } = this.#around;
+    const key = `key-${this.#around.nextId()}`;
+    let known: string | undefined;
+    const hear = (id: string): void => {
+      if (known !== undefined && known !== id)
+        this.#around.complain(`The key ${key} gave ${known} and ${id}.`);
+      if (known !== undefined) return;
+      known = id;
+      this.unstarted--;
+      this.#remember(id);
+      this.#meddle(id, workflow);
+    };
+    const ask = (): void => {
+      if (known !== undefined) return;
+      this.#later(0, async (host) => {
+        if (random.chance(0.9)) return hear(await host.start(workflow, 0, { key }));
+        const result = await host.run(workflow, 0, { key });
+        hear(result.id);
+        this.#note(result);
+      });
+      timeline.after(PATIENCE_MS, ask);
+    };
+    this.unstarted++;
+    timeline.after(delayMs, ask);
+  }
+
+  notice(event: TraceEvent): void {
+    const [run = ""] = event.run.split("/", 1);
+    if (event.type === "effect.unknown")
+      this.#consider(run, { kind: "effect", id: run + event.id, key: event.key });
+    else if (event.type === "review.opened" || event.type === "budget.starved") this.visit(run);
+  }
+
+  /** Looks at a run, and answers whatever it waits for. */
+  visit(run: string): void {
+    this.#later(100, async (host) => {
+      const result = await host.show(run);
+      this.#note(result);
+      for (const waiting of this.neglected.has(run) ? [] : result.waiting) {
+        if (waiting.kind === "review" || waiting.kind === "effect") this.#consider(run, waiting);
+        if (waiting.kind !== "budget") continue;
+        const more = { tokens: waiting.limit.tokens && 80, time: waiting.deadline && 2000 };
+        this.#answer(run, 100, (other, by) => other.raise(waiting.id, { ...more, by }));
+      }
+    });
+  }
+
+  #meddle(run: string, workflow: Workflow): void {
+    const { random } = this.#around;
+    if (random.chance(0.05)) this.neglected.add(run);
+    if (random.chance(0.06)) this.#later(600, (host) => host.cancel(run, { by: "someone" }));
+    if (random.chance(0.05)) this.#later(1500, async (host) => this.#note(await host.resume(run)));
+    if (!random.chance(0.02)) return;
+    const from = random.pick(workflow.plan.flows[0]?.nodes.slice(1) ?? []).name;
+    this.#later(1500, (host) =>
+      host.fork(run, { from }).then(
+        (id) => this.#remember(id),
+        (error: unknown) => (Object(error).code === "not_found" ? undefined : Promise.reject(error)),
+      ),
+    );
+  }
+
+  #consider(run: string, question: Question): void {
+    const { random, complain } = this.#around;
+    const { id } = question;
+    if (this.neglected.has(run)) return;
+    if (question.kind === "effect") {
+      this.#answer(run, 400, async (host, by) => {
+        const truth = this.#outside.truthOf(run, question.key);
+        if (truth !== "too early")
+          return host.resolve(id, { resolution: random.chance(0.1) ? "abandon" : truth, by });
+        this.#consider(run, question);
+        return { run, recorded: false };
+      });
+      return;
+    }
+    const { digest } = question;
+    const mismatch = (error: unknown): Promise<never> | undefined =>
+      Object(error).code === "digest_mismatch" ? undefined : Promise.reject(error);
+    if (random.chance(0.08)) {
+      const wrong = { digest: "0".repeat(64), by: "someone" };
+      this.#later(50, (host) =>
+        host.approve(id, wrong).then(() => complain(`${id} took an approval of another digest.`), mismatch),
+      );
+    }
+    for (let people = random.chance(0.2) ? 2 : 1; people > 0; people--) {
+      const value = { amount: random.between(1, 1000), bytes: new Uint8Array(2) };
+      this.#answer(run, 300, (host, by) => {
+        const whim = random.next();
+        if (whim < 0.7) return host.approve(id, { digest, by });
+        if (whim < 0.8) return host.deny(id, { by });
+        return host.revise(id, { value, by }).catch((error: unknown) => {
+          // It cannot be edited, so someone must look again.
+          this.visit(run);
+          throw error;
+        });
+      });
+    }
+  }
+
+  #answer(run: string, withinMs: number, give: (host: Runtime, by: string) => Promise<Answered>): void {
+    const by = `person-${this.#around.nextId()}`;
+    this.#later(withinMs, async (host) => {
+      if ((await give(host, by)).recorded) this.#remember(run).answers.push(by);
+    });
+  }
+
+  #note({ id, status }: RunResult): void {
+    const told = this.#remember(id);
+    if (told.status !== undefined && hasEnded(status) && told.status !== status)
+      this.#around.complain(`${id} was shown as ${told.status}, and then as ${status}.`);
+    if (hasEnded(status)) told.status = status;
+  }
+
+  #remember(run: string): { status?: string; answers: string[] } {
+    const told = this.told.get(run) ?? { answers: [] };
+    this.told.set(run, told);
+    return told;
+  }
+
+  #later(withinMs: number, act: (host: Runtime) => Promise<unknown>): void {
+    const { random, timeline, complain } = this.#around;
+    timeline.after(random.between(0, withinMs), () => {
+      const host = this.#anyHost();
+      if (!host) return;
+      act(host).catch((error: unknown) => {
+        if (!isInjected(error) && !(error instanceof KeelsonError && TOO_LATE.has(error.code)))
+          complain(`A person was told: ${Object(error).stack}`);
+      });
+    });
+  }
+}
