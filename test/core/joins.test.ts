@@ -263,6 +263,18 @@ describe("a join of any width, policy and finishing order", () => {
     );
   });
 
+  test("marks the ending of a kept loser as late, whether or not it succeeds", () => {
+    forJoins(
+      ({ kept, unfinished }) => kept && unfinished.length > 0,
+      (join, { kept, unfinished }) => {
+        const run = drive(join);
+        for (const branch of run.running()) run.end(branch);
+        const late = run.eventsOf("scope.ended").filter(({ late }) => late);
+        expect(late.map(({ scope }) => scope)).toEqual(kept ? unfinished.map(run.idOf) : []);
+      },
+    );
+  });
+
   test("of an empty list is empty at once, except under a quorum, which it cannot meet", () => {
     const property = fc.property(joins, (join) => {
       const run = drive({ ...join, kind: "map", branches: [] });
