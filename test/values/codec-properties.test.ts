@@ -122,6 +122,9 @@ describe("digests", () => {
 
   test("ignore the order of an object's keys", () => expectKeyOrderIgnored(KEYS));
 
+  test("ignore the order of keys even when one is half a surrogate pair", () =>
+    expectKeyOrderIgnored([...KEYS, "\ud800"]));
+
   test("of a List go by its items and their order, however they were appended", () => {
     const property = fc.property(fc.array(fc.array(fc.nat(3), { maxLength: 3 })), (chunks) => {
       const digest = digestOf(chunks.reduce((list, more) => list.concat(more), List.of()));
