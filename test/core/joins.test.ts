@@ -256,7 +256,9 @@ describe("a join of any width, policy and finishing order", () => {
         expect(run.state.scopes[""].values).toEqual(values);
         expect(run.state.scopes[""].visit).toEqual(visit);
         expect(run.eventsOf("join.closed")).toHaveLength(1);
-        const late = run.eventsOf(kept ? "scope.ended" : "attempt.late").filter(({ late }) => late || !kept);
+        const late = run
+          .eventsOf(kept ? "scope.ended" : "attempt.late")
+          .filter(({ late, ending }) => !kept || (late && ending.status === "done"));
         const results = unfinished.filter((branch) => !kept || join.branches[branch].outcome === "done");
         expect(late.map(({ scope }) => scope)).toEqual(results.map(run.idOf));
       },

@@ -1,6 +1,6 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { launch, ROOT } from "../support/processes.ts";
 import { scratch } from "../support/scratch.ts";
 
@@ -100,9 +100,9 @@ test("250 tools and 100 nodes type-check in a 512 MB heap, and each wrongly type
     symlinkSync(join(ROOT, "node_modules", name), join(cwd, "node_modules", name));
 
   const tsc = join(ROOT, "node_modules/typescript/bin/tsc");
-  const { signal, stdout, stderr } = await launch(process.execPath, ["--max-old-space-size=512", tsc], {
-    cwd,
-  }).ended;
+  const { child, ended } = launch(process.execPath, ["--max-old-space-size=512", tsc], { cwd });
+  onTestFinished(() => void child.kill());
+  const { signal, stdout, stderr } = await ended;
   expect({ signal, stderr }).toEqual({ signal: null, stderr: "" });
   const reported = stdout
     .split("\n")
