@@ -79,7 +79,10 @@ ${GROUND_RULES}`,
 export const Writing = z.object({
   answer: z.string(),
   quotations: z.array(Cited).max(200),
-  contradictions: z.array(z.object({ about: z.string(), sides: z.array(Cited).min(2) })).default([]),
+  contradictions: z
+    .array(z.object({ about: z.string(), sides: z.array(Cited).min(2).max(20) }))
+    .max(20)
+    .default([]),
 });
 export type Writing = z.infer<typeof Writing>;
 

@@ -41,7 +41,7 @@ export function openScope(
 export function endScope(decision: Decision, scope: Scope, ending: Ending): void {
   const visit = parentOf(decision.state, scope)?.visit;
   const missedJoin = scope.branch !== undefined && !(visit?.fan && visit.id === scope.opener?.id);
-  const late = missedJoin && !scope.stopping ? true : undefined;
+  const late = missedJoin && ending.status !== "cancelled" ? true : undefined;
   decision.emit({ type: "scope.ended", scope: scope.id, ending, spent: scope.spent, late });
   decision.agenda.push({ ended: scope, ending });
   // No join or route may absorb an abandoned effect: it is how every scope above it ends.

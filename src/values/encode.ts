@@ -196,7 +196,7 @@ class Encoder {
     if (keys.some((key) => !key.isWellFormed()))
       return tagged(
         "entries",
-        keys.map((key) => [this.#text(key), field(key)]),
+        keys.sort().map((key) => [this.#text(key), field(key)]),
       );
     const encoded: Record<string, Json> = {};
     for (const key of keys) setField(encoded, this.#screen(key), field(key));

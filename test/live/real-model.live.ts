@@ -5,7 +5,8 @@ import { agent, generate, thread, tool } from "keelson";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import brief from "../../examples/brief/workflow.ts";
-import { approveFirst, open, scratch } from "../support/scratch.ts";
+import { resolveModel } from "../../src/agent/models/spec.ts";
+import { approveFirst, eventsOf, open, scratch } from "../support/scratch.ts";
 
 const model = process.env.KEELSON_LIVE_MODEL;
 if (!model) throw new Error("Set KEELSON_LIVE_MODEL to a model spec, such as http://127.0.0.1:8080/v1.");
@@ -14,6 +15,14 @@ function tell(name, { status, error, usage }, detail) {
   console.log(
     `${name}: ${status}, ${usage.calls} calls, ${usage.tokens} tokens. ${error?.message ?? JSON.stringify(detail)}`,
   );
+}
+
+/** A small model can repeat itself up to the writer's 16,000 tokens, which takes hours on a CPU. */
+async function cutShort(spec, maxOutputTokens) {
+  const { model: real } = await resolveModel(spec);
+  const { specificationVersion, provider, modelId } = real;
+  const doStream = (options) => real.doStream({ ...options, maxOutputTokens });
+  return { specificationVersion, provider, modelId, doStream };
 }
 
 test("structured output", async () => {
@@ -62,13 +71,15 @@ test("the brief publishes only checked quotations, or ends exhausted with nothin
     "shipping.md": "# Shipping\n\nStandard shipping takes five working days.\n",
   };
   const publishTo = join(scratch(), "brief.json");
-  const runtime = await open({ model });
+  const runtime = await open({ model: await cutShort(model, 300) });
   const result = await runtime.run(brief, {
     question: "Within how many days are refunds accepted?",
     folder: scratch(files),
     publishTo,
   });
   tell("brief", result, result.waiting[0]?.preview);
+  for (const { fault } of await eventsOf(runtime, result.id, "scope.rewound"))
+    console.log(`sent back: ${fault.message}`);
   expect(existsSync(publishTo)).toBe(false);
   expect(["waiting", "exhausted"]).toContain(result.status);
   if (result.status === "exhausted") return;
