@@ -10,6 +10,7 @@ export interface WorkflowFile {
   workflow: Workflow<unknown>;
   /** From the file's `options` export. */
   options: RuntimeOptions;
+  exported: Record<string, unknown>;
 }
 
 /** What `keelson run` keeps with a run, so that a later command can carry it on. */
@@ -64,6 +65,7 @@ export async function loadWorkflowFile(file: string): Promise<WorkflowFile> {
     path,
     workflow: workflow as Workflow<unknown>,
     options: (exported.options ?? {}) as RuntimeOptions,
+    exported,
   };
 }
 
