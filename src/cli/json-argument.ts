@@ -1,5 +1,6 @@
 import { readFileSync, statSync } from "node:fs";
 import { KeelsonError, messageOf } from "../core/error.ts";
+import { ambiguityIn } from "../documents/json-ambiguity.ts";
 import { MAX_VALUE_BYTES } from "../values/encode.ts";
 
 /** Editors and shells on Windows save JSON with a byte-order mark, as UTF-16, or in a legacy encoding. */
@@ -24,28 +25,6 @@ function readText(path: string): string {
   if (stat && stat.size > MAX_VALUE_BYTES)
     throw new Error(`it is larger than ${MAX_VALUE_BYTES / 2 ** 20} MiB`);
   return textOf(readFileSync(path === "-" ? 0 : path));
-}
-
-const TOKEN = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|-?\d[\d.eE+-]*|[{}]/g;
-
-/** What `JSON.parse` would change or drop in silence, in a text that it has accepted. */
-function ambiguityIn(text: string): string | undefined {
-  const keys: Set<string>[] = [];
-  for (const [token, quoted, colon] of text.matchAll(TOKEN)) {
-    if (token === "{") keys.push(new Set());
-    else if (token === "}") keys.pop();
-    else if (quoted && colon) {
-      const key: string = JSON.parse(quoted);
-      if (keys.at(-1)?.has(key)) return `the key ${quoted} is given twice. Keep one`;
-      keys.at(-1)?.add(key);
-    } else if (
-      !quoted &&
-      (!Number.isFinite(Number(token)) || (/^-?\d+$/.test(token) && BigInt(token) !== BigInt(Number(token))))
-    ) {
-      return `the number ${token} cannot be held exactly. Put it in quotes`;
-    }
-  }
-  return undefined;
 }
 
 /** The value of an option that is JSON, `@FILE`, or `@-` for standard input. */

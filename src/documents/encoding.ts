@@ -58,6 +58,14 @@ export async function decode(bytes: Buffer, pace: Pace, declared?: string): Prom
   return pieces.join("") + tidy(held);
 }
 
+/** Decodes a file and changes nothing else. If it is `damaged`, U+FFFD stands where bytes were no text. */
+export function decodeVerbatim(bytes: Buffer): { text: string; damaged: boolean } {
+  const encoding = chooseEncoding(bytes, undefined);
+  const decoder = new TextDecoder(encoding);
+  const text = decoder.decode(bytes, { stream: true }) + decoder.decode();
+  return { text, damaged: encoding === "utf-8" ? !isUtf8(bytes) : text.endsWith("\ufffd") };
+}
+
 /** Puts extracted text into NFC with line feeds, without the unseen marks that would split its words. */
 export function tidy(text: string): string {
   return text.replace(/\r\n?/g, "\n").replace(UNSEEN_MARKS, "").normalize("NFC");

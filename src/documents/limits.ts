@@ -2,11 +2,14 @@
 export interface Limits {
   /** Size on disk of a PDF or DOCX file, which is mostly pictures when it is large. */
   readonly fileBytes: number;
-  /** Size on disk of a text, Markdown or HTML file, and characters extracted from any file. */
+  /** Size on disk of a text, Markdown, HTML or table file, and characters extracted from any file. */
   readonly textBytes: number;
   /** XML inside a DOCX file once it is unzipped. */
   readonly unzippedBytes: number;
   readonly pages: number;
+  /** Rows of a table, good and bad. */
+  readonly rows: number;
+  readonly columns: number;
   /** Files and folders under the folder being listed. */
   readonly entries: number;
   /** Levels of folders below the folder being listed. */
@@ -22,6 +25,8 @@ export const defaultLimits: Limits = {
   textBytes: 64 * MIB,
   unzippedBytes: 64 * MIB,
   pages: 10_000,
+  rows: 200_000,
+  columns: 1000,
   entries: 50_000,
   depth: 64,
 };

@@ -1,13 +1,14 @@
-import { constants, open, realpath, stat } from "node:fs/promises";
+import { realpath } from "node:fs/promises";
 import { resolve } from "node:path";
 import type { Document, Format } from "./document.ts";
 import { parseDocx } from "./docx.ts";
 import { decode, sample } from "./encoding.ts";
 import { reasonFor, Unreadable } from "./failure.ts";
-import { isInside, NOT_A_FILE, resolveFolder } from "./folder.ts";
-import { detectFormat, HEAD_BYTES } from "./format.ts";
+import { isInside, resolveFolder } from "./folder.ts";
+import { detectFormat } from "./format.ts";
 import { declaredCharset, parseHtml } from "./html.ts";
-import { defaultLimits, describeBytes, type Limits, type ReadOptions } from "./limits.ts";
+import { defaultLimits, type Limits, type ReadOptions } from "./limits.ts";
+import { load } from "./load.ts";
 import { markdownHeadings } from "./markdown.ts";
 import { pacer } from "./pace.ts";
 import { parsePdf } from "./pdf.ts";
@@ -22,7 +23,13 @@ export async function readDocument(path: string, options: ReadOptions = {}): Pro
   const limits: Limits = { ...defaultLimits, ...options.limits };
   try {
     options.signal?.throwIfAborted();
-    const { format, bytes } = await load(path, limits, options.signal);
+    const { format, bytes } = await load(path, options.signal, (head) => {
+      const format = detectFormat(path, head);
+      return {
+        format,
+        maxBytes: format === "pdf" || format === "docx" ? limits.fileBytes : limits.textBytes,
+      };
+    });
     const document = await parse(format, bytes, limits, options.signal);
     if (!/\S/.test(document.text)) throw new Unreadable("it holds no text");
     return { status: "read", document };
@@ -51,27 +58,6 @@ export async function readInFolder(
     return { status: "unread", reason: reasonFor(error) };
   }
   return readDocument(path, options);
-}
-
-async function load(
-  path: string,
-  limits: Limits,
-  signal: AbortSignal | undefined,
-): Promise<{ format: Format; bytes: Buffer }> {
-  const found = await stat(path);
-  if (!found.isFile()) throw new Unreadable(found.isDirectory() ? "it is a folder" : NOT_A_FILE);
-  if (found.size === 0) throw new Unreadable("it is empty");
-  // Non-blocking, so that a pipe put in the file's place since the check cannot hang the open.
-  const handle = await open(path, constants.O_RDONLY | (constants.O_NONBLOCK ?? 0));
-  try {
-    const { buffer, bytesRead } = await handle.read(Buffer.alloc(HEAD_BYTES), 0, HEAD_BYTES, 0);
-    const format = detectFormat(path, buffer.subarray(0, bytesRead));
-    const limit = format === "pdf" || format === "docx" ? limits.fileBytes : limits.textBytes;
-    if (found.size > limit) throw new Unreadable(`it is larger than ${describeBytes(limit)}`);
-    return { format, bytes: await handle.readFile({ signal }) };
-  } finally {
-    await handle.close();
-  }
 }
 
 async function parse(format: Format, bytes: Buffer, limits: Limits, signal?: AbortSignal): Promise<Document> {
