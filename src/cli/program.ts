@@ -1,8 +1,10 @@
 import { createRequire } from "node:module";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { DEFAULT_DATABASE } from "../create-runtime.ts";
+import { EVAL_DATABASE } from "../eval/database.ts";
 import { approve, cancel, deny, raise, resolve, revise } from "./answer-commands.ts";
 import { chat } from "./chat-command.ts";
+import type { EvalFlags } from "./eval-command.ts";
 import type { CommonFlags, Invocation } from "./invocation.ts";
 import { list, show, trace } from "./read-commands.ts";
 import { fork, resume, run } from "./run-commands.ts";
@@ -39,6 +41,13 @@ function amount(text: string): number {
   throw new InvalidArgumentError("It must be a number, with no separators.");
 }
 
+function share(text: string): number {
+  const [, number, percent] = /^(\d*\.?\d+)(%?)$/.exec(text) ?? [];
+  const value = Number(percent ? `${number}e-2` : number);
+  if (value <= 1) return value;
+  throw new InvalidArgumentError("It must be a share such as 0.9 or 90%.");
+}
+
 function gather(text: string, earlier: string[] = []): string[] {
   return [...earlier, text];
 }
@@ -61,11 +70,12 @@ export function parseOrder(argv: string[]): Order | undefined {
     syntax: string,
     description: string,
     perform: (invocation: Invocation, id: string, flags: Flags) => Promise<number>,
+    database = DEFAULT_DATABASE,
   ): Command => {
     const command = program
       .command(syntax)
       .description(description)
-      .option("--db <path>", `the database (default: ${DEFAULT_DATABASE})`)
+      .option("--db <path>", `the database (default: ${database})`)
       .option("--json", "print one JSON document on stdout");
     return command.action(() => {
       order = {
@@ -97,6 +107,27 @@ export function parseOrder(argv: string[]): Order | undefined {
   add("chat <file>", "talk with an agent, in a thread that is kept", chat)
     .option("--thread <id>", "the thread to carry on, or to start")
     .option("--model <spec>", MODEL, gather);
+  const evaluating: Command = add(
+    "eval <file> [other]",
+    "run a workflow over a data set and score it, or compare two variants",
+    async (invocation, _, flags: EvalFlags) =>
+      (await import("./eval-command.ts")).evaluateFiles(invocation, evaluating.args, flags),
+    EVAL_DATABASE,
+  )
+    .requiredOption("--data <file>", "the cases: CSV, TSV, JSONL or a JSON array")
+    .option("--model <spec>", "the model; give it twice to compare two", gather)
+    .option("--score <scorer>", "equals, contains or near:TOLERANCE; repeat it for more", gather)
+    .option("--input-column <name>", "the column that holds the input (default: input)")
+    .option("--expected-column <name>", "the column that holds the expected value (default: expected)")
+    .addOption(new Option("--decimal <mark>", "the decimal mark of a CSV file's numbers").choices([".", ","]))
+    .option("--limit <n>", "run only the first cases", count)
+    .option("--repeats <n>", "runs of each case (default: 1)", count)
+    .option("--concurrency <n>", "runs at a time (default: 4)", count)
+    .option("--min-accepted <share>", "exit 1 if the last variant's accepted share is lower", share)
+    .option("--out <file>", "write every result to a .jsonl or .csv file")
+    .option("--key <key>", "the same key takes up the same runs, and scores them again")
+    .option("--send-effects", "allow a workflow with effects, which are really sent")
+    .option("--approve", "approve every review, unread");
   add("usage <run>", "explain where a run's tokens went", usage);
   add("list", "list runs, newest first", (invocation, _, flags: Parameters<typeof list>[1]) =>
     list(invocation, flags),
