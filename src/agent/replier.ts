@@ -2,13 +2,14 @@ import { KeelsonError } from "../core/error.ts";
 import type { Context } from "../graph/context.ts";
 import type { MeteredModel } from "../ports/model.ts";
 import { readAnswer } from "./answer.ts";
+import { readablesOf } from "./governor/govern.ts";
 import { OUTPUT_TOOLS } from "./governor/output-tools.ts";
 import { fitWindow } from "./governor/window.ts";
 import { type JsonSchema, jsonSchemaOf } from "./json-schema.ts";
 import type { Message, ReplyPart } from "./message.ts";
 import { BYTES_PER_TOKEN, tokensIn } from "./models/estimate.ts";
 import type { AgentOptions } from "./options.ts";
-import { type Progress, type Reply, resultsIn, sourcesIn } from "./progress.ts";
+import { type Progress, type Reply, resultsIn } from "./progress.ts";
 import { PromptWriter } from "./prompt.ts";
 import { readReply } from "./read-reply.ts";
 import type { Call } from "./tools/flows.ts";
@@ -68,7 +69,10 @@ export class Replier {
         Math.min(this.#limits.contextTokens, room.promptTokens) - fixed,
       );
     const hidesSomething =
-      window.shortened || resultsIn(history).some(({ shown }) => shown.includes('[Stored as "'));
+      window.shortened ||
+      resultsIn(history).some(
+        (result) => result.shown.includes('[Stored as "') || readablesOf(result).size > 1,
+      );
     const tools = hidesSomething ? everyTool : await this.#toolbox.offers(progress.listed.toArray(), false);
     // Many models stop calling tools once they are told a format, so with tools it is told only to mend an answer.
     const mending = progress.repairs > 0 && history.at(-1)?.role === "user";
@@ -180,7 +184,9 @@ export class Replier {
       };
       if (Object.hasOwn(OUTPUT_TOOLS, call.route)) {
         const wanted: unknown = Object(raw).handle;
-        call.about = sourcesIn(history).find((source) => source.handle === wanted)?.artifact;
+        call.about = resultsIn(history)
+          .map((result) => readablesOf(result).get(String(wanted)))
+          .find(Boolean);
         if (!call.about)
           Object.assign(call, {
             route: REFUSED,

@@ -63,10 +63,18 @@ function ownFields(thrown: unknown, depth: number): Record<string, unknown> {
   return fields;
 }
 
+/** Text of at most `length` characters, which says so if it was cut. */
+function within(length: number, text: string): string {
+  if (text.length <= length) return text;
+  const notice = `… [cut here; it had ${text.length} characters]`;
+  return text.slice(0, length - notice.length).replace(/[\ud800-\udbff]$/, "") + notice;
+}
+
 /** What is kept of anything thrown. Secrets are taken out of all of it. */
 export function faultOf(vault: Vault, thrown: unknown, at: string): { fault: Fault; blobs: Blob[] } {
-  const text = (value: string): string => vault.secrets.redact(value).slice(0, MAX_TEXT_LENGTH);
-  const fault: Fault = { name: text(nameOf(thrown)), message: text(messageOf(thrown)), at };
+  const text = (value: string): string => within(MAX_TEXT_LENGTH, vault.secrets.redact(value));
+  const message = vault.secrets.redact(messageOf(thrown));
+  const fault: Fault = { name: text(nameOf(thrown)), message: within(MAX_TEXT_LENGTH, message), at };
   let fields = ownFields(thrown, 0);
   if (thrown instanceof KeelsonError) {
     fault.code = thrown.code;
@@ -75,6 +83,8 @@ export function faultOf(vault: Vault, thrown: unknown, at: string): { fault: Fau
     const stack = fieldOf(thrown, "stack");
     if (typeof stack === "string") fault.stack = text(stack);
   }
+  // A fault is repeated in each event that passes it up, and its fields are stored once.
+  if (message !== fault.message) fields.wholeMessage = within(MAX_FIELD_LENGTH, message);
   if (Object.keys(fields).length === 0) return { fault, blobs: [] };
   const { ref, blobs } = vault.pack(fields, "error", "redact");
   return { fault: { ...fault, detail: ref }, blobs };

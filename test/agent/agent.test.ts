@@ -86,15 +86,20 @@ test("a call that is wrong runs nothing, and the model is told what it can corre
     ["rm", {}],
     ["read_output", { handle: "out-9-9", line: 1 }],
     ["broken", {}],
+    ["find", '{"id":9007199254740993}'],
   );
   const { spec, requests } = await mockModels(inTurns(wrong, says("sorry")));
   const find = vi.fn();
   const tools = { find: reading(find), broken: reading(() => Promise.reject(new RangeError("too far"))) };
   expect((await (await open({ model: spec })).run(agent("a", { tools }), "go")).status).toBe("done");
   expect(resultsIn(requests[1])).toEqual(
-    [/not valid: q/, /no tool "rm"/, /No output is stored/, /RangeError: too far/].map((text) =>
-      expect.stringMatching(text),
-    ),
+    [
+      /not valid: q/,
+      /no tool "rm"/,
+      /No output is stored/,
+      /RangeError: too far/,
+      /9007199254740993 is too large/,
+    ].map((text) => expect.stringMatching(text)),
   );
   expect(find).not.toHaveBeenCalled();
 });

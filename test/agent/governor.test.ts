@@ -90,6 +90,76 @@ describe("an output is stored whole, and shown by its shape", () => {
     );
   });
 
+  test("numbers are shown as they were written, and a filter tells large ones apart", async () => {
+    const row = (n) => `{"id":${9007199254740992n + BigInt(n)},"price":1.10,"n":${n}}`;
+    const odd = String.raw`"it's \"\\\n":[1E400,-0,-18446744073709551617,0.12345678901234567890]`;
+    const text = `{${odd},"note":"1.10 \\" 1.10","rows":[${lines(3000, row).replaceAll("\n", ",")}]}`;
+    const selections = [
+      ["$.rows[1]", row(1)],
+      ["$.rows[?@.n==7].id", "9007199254740999"],
+      ["$.rows[?@.id==9007199254740997].n", "5"],
+      ["$.rows[?@.id<9007199254740994 && @.price==1.1].price", "[1.10,1.10]"],
+      ["$.*[?@<-18446744073709551616]", "-18446744073709551617"],
+      [String.raw`$["it's \"\\\n"][0]`, "1E400"],
+    ];
+    const { told } = await shownOf(
+      text,
+      selections.map(([path]) => ["select_output", { path }]),
+    );
+    expect(told[0]).toContain(text.slice(0, text.indexOf(row(3))));
+    expect(told.slice(1).map((shown) => shown.split("\n")[0])).toEqual(selections.map(([, found]) => found));
+  });
+
+  test.each([
+    ["x".repeat(1_800_000), /^[^\n]* 1800000 bytes, one line, of which only the start is shown\. Use/],
+    [`short\n${"x".repeat(9000)}`, /^[^\n]* 2 lines of text; [^;]*; 1 line is cut short\. Use/],
+  ])("a line that is cut is not counted as shown (%#)", async (text, notice) => {
+    expect((await shownOf(text)).told[0]).toMatch(notice);
+  });
+
+  test("buffers, blobs and responses are stored by their content, and a file has a handle", async () => {
+    const bytes = () => new TextEncoder().encode("hello");
+    const outputs = {
+      buffer: () => bytes().buffer,
+      view: () => new DataView(bytes().buffer, 1, 3),
+      blob: () => new Blob(["hello"]),
+      response: () => new Response("hello"),
+      missing: () => new Response("no such page", { status: 404 }),
+      image: () => new Response("GIF89a", { headers: { "content-type": "image/gif" } }),
+      inside: () => ({ sheet: new Blob(["a,b"], { type: "text/csv" }), sizes: new Float32Array([1.5]) }),
+    };
+    const { spec, requests } = await mockModels(
+      inTurns(
+        calls(...Object.keys(outputs).map((q) => ["get", { q }])),
+        calls(["read_output", { handle: "out-1-7.1", line: 1 }]),
+        says("ok"),
+      ),
+    );
+    await (await open({ model: spec })).run(
+      agent("a", { tools: { get: reading(({ q }) => outputs[q]()) } }),
+      "go",
+    );
+    expect(resultsIn(requests[2])).toEqual([
+      "hello",
+      "ell",
+      "hello",
+      "hello",
+      "HTTP 404\nno such page",
+      '[Files: image/gif, 6 bytes, attached]\n"[file 1]"',
+      '[Files: text/csv, 3 bytes, stored as "out-1-7.1"]\n{"sheet":"[file 1]","sizes":[1.5]}',
+      "1: a,b\n[The output ends at line 1.]",
+    ]);
+    expect(requests[1].tools).toHaveLength(4);
+  });
+
+  test.each([
+    [200_000, /^Error: E{200000}TAIL$/],
+    [2_000_000, /E… \[cut here; it had 2000004 characters\]$/],
+  ])("an error of %i characters is stored whole, or says where it was cut", async (length, stored) => {
+    const { runtime, result } = await shownOf(() => Promise.reject(new Error(`${"E".repeat(length)}TAIL`)));
+    expect(stored.test(String(await runtime.read(result.output.sources[0].artifact)))).toBe(true);
+  });
+
   const PNG = Buffer.concat([Buffer.from("\x89PNG", "latin1"), Buffer.alloc(60_000, 7)]);
   const FIVE_MB = "né😀 ".repeat(625_000);
 
@@ -203,6 +273,33 @@ describe("the window", () => {
     expect(lengths.size).toBeGreaterThan(2);
     expect(history).toEqual(before);
     expect(() => fitWindow(history, 20)).toThrow(/Raise contextTokens/);
+  });
+
+  test.each([
+    ["", {}],
+    [" before a last answer", { lastAnswer: true, maxTurns: 2 }],
+  ])("results that the model has not seen%s are cut to fit, and not hidden", async (_, options) => {
+    const { spec, requests } = await mockModels(
+      inTurns(calls(...["alpha ", "gamma ", ""].map((q) => ["get", { q }])), says("ok")),
+    );
+    const tools = { get: reading(({ q }) => q.repeat(660) || "short") };
+    await (await open({ model: spec })).run(agent("a", { tools, contextTokens: 2000, ...options }), "go");
+    expect(resultsIn(requests[1])).toEqual([
+      expect.stringMatching(
+        /^(alpha ){250}.*\n\[Cut to fit the context. Stored as "out-1-1": 3960 bytes.\]$/,
+      ),
+      expect.stringMatching(/^(gamma ){250}.*\n\[Cut to fit the context. Stored as "out-1-2"/),
+      "short",
+    ]);
+  });
+
+  test("an old message that can never fit is left out alone", () => {
+    const history = ["first", "x".repeat(9000), "third"].map((content) => ({ role: "user", content }));
+    expect(fitWindow(history, 1000).messages.map(({ content }) => content)).toEqual([
+      "[Some earlier messages are left out.]",
+      "first",
+      "third",
+    ]);
   });
 
   test("old results fall back to handles that still work, and the stored history is whole", async () => {

@@ -110,6 +110,16 @@ test("a server that restarted between calls is reconnected, with no doubt about 
   expect(told()).toEqual(["Echo: once"]);
 });
 
+test("text that a server sends as a blob is shown as text", async () => {
+  const script = inTurns(
+    calls(["s_get-resource-reference", { resourceType: "Blob", resourceId: 2 }]),
+    says("ok"),
+  );
+  const { runtime, id, told } = await using(mcp(overStdio().address), script);
+  await runtime.resume(id);
+  expect(told()[0]).toContain("\nResource 2: This is a base64 blob");
+});
+
 test("progress outlives the idle deadline, but not the total one", async () => {
   const long = (duration, steps) => [`s_${LONG}`, { duration, steps }];
   const script = inTurns(calls(long(2, 20), long(30, 1), long(30, 300)), says("ok"));

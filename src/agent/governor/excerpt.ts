@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import type { Context } from "../../graph/context.ts";
 import type { Artifact } from "../../values/artifact.ts";
+import { JsonText } from "./json-text.ts";
 import { outline } from "./outline.ts";
 import { chooseLines } from "./shapes.ts";
 import { clip, wholeCharacters } from "./text.ts";
@@ -9,13 +10,8 @@ import { clip, wholeCharacters } from "./text.ts";
 export const MAX_PARSED_BYTES = 32 * 2 ** 20;
 const NOTICE_BYTES = 320;
 
-/** The value of a text that is a JSON object or list. */
-export function parseJson(text: string): { value: unknown } | undefined {
-  try {
-    return /^\s*[[{]/.test(text) ? { value: JSON.parse(text) } : undefined;
-  } catch {
-    return undefined;
-  }
+function counted(lines: number, verb: string): string {
+  return lines === 1 ? `1 line is ${verb}` : `${lines} lines are ${verb}`;
 }
 
 function isBinary(bytes: Buffer): boolean {
@@ -44,14 +40,17 @@ export async function excerptOf(
   if (isBinary(bytes)) return `[Stored as "${handle}": ${size} of binary data, which is not shown.]`;
   const text = wholeCharacters(bytes);
   if (!artifact.truncated && Buffer.byteLength(text) <= maxBytes) return text;
-  const json = parseJson(text);
+  const json = JsonText.parse(text);
   if (json)
     return (
       notice(
         'JSON; an outline is shown, with "…" where something is left out',
         "select_output or search_output",
-      ) + outline(json.value, room)
+      ) + outline(json, json.value, room)
     );
-  const { shape, lines, shown, excerpt } = chooseLines(text, room);
-  return notice(`${lines} lines of ${shape}; ${lines - shown} lines are left out`) + excerpt;
+  const { shape, lines, shown, cut, excerpt } = chooseLines(text, room);
+  if (lines === 1 && cut === 1) return notice("one line, of which only the start is shown") + excerpt;
+  const missing = [lines > shown && counted(lines - shown, "left out"), cut > 0 && counted(cut, "cut short")];
+  const what = [`${lines} line${lines === 1 ? "" : "s"} of ${shape}`, ...missing].filter(Boolean);
+  return notice(what.join("; ")) + excerpt;
 }

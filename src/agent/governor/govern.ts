@@ -2,7 +2,7 @@ import type { Context } from "../../graph/context.ts";
 import type { Artifact } from "../../values/artifact.ts";
 import type { ToolResult } from "../message.ts";
 import { excerptOf } from "./excerpt.ts";
-import type { StoredOutput } from "./output.ts";
+import { isMedia, type StoredOutput } from "./output.ts";
 import { shorten } from "./text.ts";
 
 /** What every provider that takes media takes. */
@@ -20,6 +20,21 @@ export function shownFiles(files: readonly Artifact[] = []): Artifact[] {
     .slice(0, MAX_FILES);
 }
 
+/** What the output tools can read of a result, by handle: its text, and each file that is not media. */
+export function readablesOf({
+  stored,
+  files = [],
+}: Pick<ToolResult, "stored" | "files">): Map<string, Artifact> {
+  const readables = new Map(stored ? [[stored.handle, stored.artifact]] : []);
+  for (const [index, file] of files.entries())
+    if (stored && !isMedia(file.mediaType)) readables.set(fileHandle(stored.handle, index), file);
+  return readables;
+}
+
+function fileHandle(handle: string, index: number): string {
+  return `${handle}.${index + 1}`;
+}
+
 /** The result that a model is given for a stored output: at most `maxBytes` of text, counting `remark`. */
 export async function govern(
   call: { id: string; tool: string; handle: string; maxBytes: number },
@@ -29,10 +44,12 @@ export async function govern(
 ): Promise<ToolResult> {
   const { id, tool, handle, maxBytes } = call;
   const attached = shownFiles(files);
-  const listed = files.map(
-    (file) =>
-      `${file.mediaType}, ${file.bytes} bytes, ${attached.includes(file) ? "attached" : "stored but not shown"}`,
-  );
+  const listed = files.map((file, index) => {
+    const kept = isMedia(file.mediaType)
+      ? "stored but not shown"
+      : `stored as "${fileHandle(handle, index)}"`;
+    return `${file.mediaType}, ${file.bytes} bytes, ${attached.includes(file) ? "attached" : kept}`;
+  });
   const notes = [remark, listed.length > 0 ? `[Files: ${listed.join("; ")}]` : ""]
     .filter(Boolean)
     .map((note) => `${shorten(note, maxBytes / 5)}\n`)

@@ -1,3 +1,4 @@
+import type { JsonText } from "./json-text.ts";
 import { shorten } from "./text.ts";
 
 /** How much of a value to keep: items of a list, keys of an object, bytes of a text, and levels. */
@@ -14,12 +15,13 @@ const DETAILS: Detail[] = [
   [1, 5, 40, 1],
 ];
 
-function prune(value: unknown, detail: Detail, level: number): unknown {
+function prune(json: JsonText, value: unknown, detail: Detail, level: number): unknown {
   const [items, keys, bytes, depth] = detail;
-  if (typeof value === "string") return shorten(value, bytes);
+  if (typeof value === "string") return json.isNumber(value) ? value : shorten(value, bytes);
   if (typeof value !== "object" || value === null) return value;
   if (Array.isArray(value)) {
-    const kept = level < depth ? value.slice(0, items).map((item) => prune(item, detail, level + 1)) : [];
+    const kept =
+      level < depth ? value.slice(0, items).map((item) => prune(json, item, detail, level + 1)) : [];
     return kept.length < value.length ? [...kept, `… ${value.length - kept.length} more items`] : kept;
   }
   const names = Object.keys(value);
@@ -27,7 +29,7 @@ function prune(value: unknown, detail: Detail, level: number): unknown {
     level < depth
       ? names
           .slice(0, keys)
-          .map((name) => [shorten(name, 100), prune(Reflect.get(value, name), detail, level + 1)])
+          .map((name) => [shorten(name, 100), prune(json, Reflect.get(value, name), detail, level + 1)])
       : [];
   return Object.fromEntries(
     kept.length < names.length ? [...kept, ["…", `${names.length - kept.length} more keys`]] : kept,
@@ -35,10 +37,10 @@ function prune(value: unknown, detail: Detail, level: number): unknown {
 }
 
 /** JSON with its structure kept, and its lists and texts cut until it fits. Each cut says how much it took. */
-export function outline(value: unknown, room: number): string {
+export function outline(json: JsonText, value: unknown, room: number): string {
   let text = "";
   for (const detail of DETAILS) {
-    text = JSON.stringify(prune(value, detail, 0));
+    text = json.spell(prune(json, value, detail, 0));
     if (Buffer.byteLength(text) <= room) return text;
   }
   return shorten(text, room);

@@ -2,13 +2,16 @@ import { messageOf } from "../../core/error.ts";
 import type { Context } from "../../graph/context.ts";
 import type { Artifact } from "../../values/artifact.ts";
 import { fromJsonSchema } from "../json-schema.ts";
-import { MAX_PARSED_BYTES, parseJson } from "./excerpt.ts";
+import { MAX_PARSED_BYTES } from "./excerpt.ts";
+import { JsonText } from "./json-text.ts";
 import { outline } from "./outline.ts";
 import { between, clip, shorten } from "./text.ts";
 
 const READ_BYTES = 2 ** 20;
 const FOOTER_BYTES = 120;
 const MATCH_CONTEXT = 100;
+/** Selecting keeps the way to each value, which costs the square of its depth. */
+const MAX_SELECTED_DEPTH = 200;
 
 /** The stored output that a tool was asked about, and the most that it may show. */
 export interface Subject {
@@ -81,8 +84,9 @@ async function search(
 
 async function select({ path }: { path: string }, { artifact, maxBytes, context }: Subject): Promise<string> {
   if (artifact.bytes > MAX_PARSED_BYTES) return "It is too large to select from. Use search_output.";
-  const json = parseJson(String(await context.read(artifact)));
+  const json = JsonText.parse(String(await context.read(artifact)));
   if (!json) return "It is not JSON. Use search_output or read_output.";
+  if (json.depth > MAX_SELECTED_DEPTH) return "It is nested too deeply to select from. Use search_output.";
   // A model's pattern, or a path that multiplies its own work, could stall every run of this worker.
   const bare = path.replace(/"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'/g, "");
   if (
@@ -92,16 +96,14 @@ async function select({ path }: { path: string }, { artifact, maxBytes, context 
   ) {
     return 'That path is too involved. Use at most one "..", and no match(), search() or inner "$".';
   }
-  const { query } = await import("jsonpath-rfc9535");
   try {
-    const found = query(
-      json.value as never,
+    const found = await json.select(
       path.startsWith("$") ? path : `$${path.startsWith("[") ? "" : "."}${path}`,
     );
     const selected = found.length === 1 ? found[0] : found;
-    const whole = JSON.stringify(selected);
+    const whole = json.spell(selected);
     const room = maxBytes - FOOTER_BYTES;
-    return `${Buffer.byteLength(whole) <= room ? whole : outline(selected, room)}\n[${found.length} matches.]`;
+    return `${Buffer.byteLength(whole) <= room ? whole : outline(json, selected, room)}\n[${found.length} matches.]`;
   } catch (error) {
     return shorten(`That is not a JSONPath such as $.items[0].name: ${messageOf(error)}`, 400);
   }

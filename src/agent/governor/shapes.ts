@@ -93,15 +93,16 @@ function shapeOf(lines: string[]): Shape {
 
 const GAP_BYTES = 2;
 
-/** The lines of a text that suit its shape and fit the room, numbered. */
+/** The lines of a text that suit its shape and fit the room, numbered. `cut` of those shown are not whole. */
 export function chooseLines(
   text: string,
   room: number,
-): { shape: string; lines: number; shown: number; excerpt: string } {
+): { shape: string; lines: number; shown: number; cut: number; excerpt: string } {
   const lines = text.replace(/\r?\n$/, "").split(/\r?\n/);
   const shape = shapeOf(lines);
   const chosen = new Map<number, string>();
   let left = 0;
+  let cut = 0;
   for (const [share, indexes] of shape.wanted(lines)) {
     left += room * share;
     for (const index of indexes) {
@@ -115,6 +116,7 @@ export function chooseLines(
       if (space < Math.min(100, Buffer.byteLength(whole))) break;
       const line = label + shorten(whole, space);
       chosen.set(index, line);
+      if (line !== label + whole) cut++;
       left -= Buffer.byteLength(line) + GAP_BYTES + 1;
     }
   }
@@ -122,5 +124,5 @@ export function chooseLines(
   const excerpt = ordered
     .map(([index, line], place) => (index > (ordered[place - 1]?.[0] ?? -1) + 2 ? `:\n${line}` : line))
     .join("\n");
-  return { shape: shape.name, lines: lines.length, shown: chosen.size, excerpt };
+  return { shape: shape.name, lines: lines.length, shown: chosen.size, cut, excerpt };
 }

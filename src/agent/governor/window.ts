@@ -1,11 +1,14 @@
 import { KeelsonError } from "../../core/error.ts";
 import type { Message, ToolResult } from "../message.ts";
-import { FILE_TOKENS, tokensIn } from "../models/estimate.ts";
+import { BYTES_PER_TOKEN, FILE_TOKENS, tokensIn } from "../models/estimate.ts";
 import { shownFiles } from "./govern.ts";
+import { clip } from "./text.ts";
 
 /** Old exchanges go this many at a time, so that the start of the prompt stays the same, and cached, between turns. */
 const STRIDE = 4;
 const GAP_TOKENS = 30;
+/** Less of a result than this tells a model no more than its handle does. */
+const MIN_SHOWN_BYTES = 64;
 
 /** A user's message, or a reply together with the results of its calls. It is sent whole or not at all. */
 type Exchange = Message[];
@@ -56,46 +59,89 @@ function exchangesOf(messages: readonly Message[]): Exchange[] {
   });
 }
 
-function folded(exchange: Exchange): Exchange {
-  const fold = (result: ToolResult): ToolResult => {
-    const { stored, shown, files = [] } = result;
-    const stub = stored
-      ? `[No longer shown. Stored as "${stored.handle}": ${stored.artifact.bytes} bytes.]`
-      : "[No longer shown.]";
-    return stub.length < shown.length || files.length > 0 ? { ...result, shown: stub, files: [] } : result;
-  };
+function withResults(exchange: Exchange, change: (result: ToolResult) => ToolResult): Exchange {
   return exchange.map((message) =>
-    message.role === "tool" ? { ...message, results: message.results.map(fold) } : message,
+    message.role === "tool" ? { ...message, results: message.results.map(change) } : message,
   );
 }
 
+function whereIs({ stored }: ToolResult): string {
+  return stored ? ` Stored as "${stored.handle}": ${stored.artifact.bytes} bytes.` : "";
+}
+
+function folded(exchange: Exchange): Exchange {
+  return withResults(exchange, (result) => {
+    const { shown, files = [] } = result;
+    const stub = `[No longer shown.${whereIs(result)}]`;
+    return stub.length < shown.length || files.length > 0 ? { ...result, shown: stub, files: [] } : result;
+  });
+}
+
+function cut(result: ToolResult, bytes: number, keepsFiles: boolean): ToolResult {
+  const { shown, files = [] } = result;
+  const losesFiles = files.length > 0 && !keepsFiles;
+  const short = `${clip(shown, bytes)}\n[Cut to fit the context${losesFiles ? ", without its files" : ""}.${whereIs(result)}]`;
+  if (losesFiles) return { ...result, shown: short, files: [] };
+  return Buffer.byteLength(short) < Buffer.byteLength(shown) ? { ...result, shown: short } : result;
+}
+
+/** As much of each result as fits, under one cap for all, so that the short ones stay whole. */
+function squeezed(exchange: Exchange, limit: number): Exchange {
+  for (const keepsFiles of [true, false]) {
+    const capped = (bytes: number): Exchange =>
+      withResults(exchange, (result) => cut(result, bytes, keepsFiles));
+    let [fits, tooMuch] = [MIN_SHOWN_BYTES, (limit + 1) * BYTES_PER_TOKEN];
+    if (sizeOf(capped(fits)) > limit) continue;
+    while (tooMuch - fits > 1) {
+      const middle = Math.floor((fits + tooMuch) / 2);
+      if (sizeOf(capped(middle)) <= limit) fits = middle;
+      else tooMuch = middle;
+    }
+    return capped(fits);
+  }
+  return folded(exchange);
+}
+
 /**
- * The messages to send within a number of tokens. Old results fall back to their handles first, and then old
- * exchanges are left out. The user's latest message and the latest exchange always stay.
+ * The messages to send within a number of tokens. Old results fall back to their handles first, then old
+ * exchanges are left out, and only then are the newest results cut. The user's latest message and the latest
+ * exchange always stay.
  */
 export function fitWindow(
   messages: readonly Message[],
   limit: number,
 ): { messages: Message[]; tokens: number; shortened: boolean } {
   const exchanges = exchangesOf(messages);
+  const at = (index: number): Exchange => exchanges[index] ?? [];
   const last = exchanges.length - 1;
   const task = exchanges.findLastIndex(([first]) => first?.role === "user" && !first.note);
+  // Results are still unseen when only a note follows them.
+  const newest = last !== task && at(last)[0]?.role === "user" && at(last - 1).length > 1 ? last - 1 : last;
   let tokens = exchanges.reduce((total, exchange) => total + sizeOf(exchange), 0);
   const shortened = tokens > limit;
   const replace = (index: number, exchange: Exchange): void => {
-    tokens += sizeOf(exchange) - sizeOf(exchanges[index] ?? []);
+    tokens += sizeOf(exchange) - sizeOf(at(index));
     exchanges[index] = exchange;
   };
-  const goOn = (index: number): boolean => index < last && (tokens > limit || index % STRIDE !== 0);
-  for (let index = 0; goOn(index); index++) replace(index, folded(exchanges[index] ?? []));
-
   const gap: Message[] = [];
-  if (tokens > limit && exchanges.some((_, index) => index !== task && index !== last)) {
-    gap.push({ role: "user", content: "[Some earlier messages are left out.]", note: true });
-    tokens += GAP_TOKENS;
-    for (let index = 0; goOn(index); index++) if (index !== task) replace(index, []);
-  }
-  if (tokens > limit) replace(last, folded(exchanges[last] ?? []));
+  const leaveOut = (index: number): void => {
+    if (index === task) return;
+    if (gap.length === 0) {
+      gap.push({ role: "user", content: "[Some earlier messages are left out.]", note: true });
+      tokens += GAP_TOKENS;
+    }
+    replace(index, []);
+  };
+
+  // An exchange that can never fit must not take all that came before it along.
+  const room = limit - sizeOf(at(task)) - GAP_TOKENS;
+  for (let index = 0; shortened && index < newest; index++)
+    if (sizeOf(folded(at(index))) > room) leaveOut(index);
+  const goOn = (index: number): boolean => index < newest && (tokens > limit || index % STRIDE !== 0);
+  for (let index = 0; goOn(index); index++) replace(index, folded(at(index)));
+  for (let index = 0; goOn(index); index++) leaveOut(index);
+  if (tokens > limit) replace(newest, squeezed(at(newest), limit - tokens + sizeOf(at(newest))));
+  if (tokens > limit && newest !== last) leaveOut(newest);
   if (tokens > limit) {
     throw new KeelsonError(
       "context_overflow",

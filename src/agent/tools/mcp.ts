@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import type { CallToolResult } from "@modelcontextprotocol/client";
 import { KeelsonError, messageOf } from "../../core/error.ts";
 import type { Context } from "../../graph/context.ts";
@@ -5,7 +6,7 @@ import type { Awaitable, Effect } from "../../graph/effect.ts";
 import type { Attempts } from "../../graph/options.ts";
 import { Settings } from "../../graph/settings.ts";
 import { sha256 } from "../../values/digest.ts";
-import { type OutputPart, type ToolOutput, toolOutput } from "../governor/output.ts";
+import { isMedia, type OutputPart, type ToolOutput, toolOutput } from "../governor/output.ts";
 import type { JsonSchema } from "../json-schema.ts";
 import { type McpAddress, McpConnection } from "./mcp-connection.ts";
 import type { ToolReview } from "./tool.ts";
@@ -48,11 +49,12 @@ function offeredName(server: string, tool: string): string {
 }
 
 function outputOf({ content = [], structuredContent, isError }: CallToolResult): ToolOutput {
-  const file = (base64: string, mediaType = "application/octet-stream"): OutputPart => ({
-    type: "file",
-    mediaType,
-    data: Buffer.from(base64, "base64"),
-  });
+  const file = (base64: string, mediaType = "application/octet-stream"): OutputPart => {
+    const data = Buffer.from(base64, "base64");
+    // Servers send text as a blob too.
+    const isText = !isMedia(mediaType) && isUtf8(data) && !data.includes(0);
+    return isText ? { type: "text", text: String(data) } : { type: "file", mediaType, data };
+  };
   const parts = content.map((block): OutputPart => {
     if (block.type === "image" || block.type === "audio") return file(block.data, block.mimeType);
     if (block.type === "resource" && "blob" in block.resource)

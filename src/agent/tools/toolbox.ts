@@ -5,6 +5,7 @@ import type { Settings } from "../../graph/settings.ts";
 import { agentPart } from "../../graph/workflow.ts";
 import type { RunError } from "../../ports/host.ts";
 import { govern } from "../governor/govern.ts";
+import { roundedIn } from "../governor/json-text.ts";
 import { storeOutput } from "../governor/output.ts";
 import { OUTPUT_TOOLS } from "../governor/output-tools.ts";
 import { fromJsonSchema } from "../json-schema.ts";
@@ -37,11 +38,12 @@ export class Toolbox {
     };
     // An unknown effect never gets here: it waits for a person, so a model is not told that it failed.
     const tell = async (
-      { name, message }: RunError,
+      { name, message, wholeMessage }: RunError,
       { input }: { input: Call },
       context: Context,
     ): Promise<ToolResult> => {
-      const said = name === "KeelsonError" ? message : `${name}: ${message}`;
+      const text = typeof wholeMessage === "string" ? wholeMessage : message;
+      const said = name === "KeelsonError" ? text : `${name}: ${text}`;
       return govern(input, { ...(await storeOutput(said, context)), failed: true }, context);
     };
     this.flow = agentPart<Call>({ part: "call" }, "call")
@@ -114,6 +116,8 @@ export class Toolbox {
     }
     if (typeof raw !== "object" || raw === null || Array.isArray(raw))
       return refuse("The arguments must be a JSON object.");
+    const rounded = roundedIn(json);
+    if (rounded) return refuse(`The number ${rounded} is too large to pass on exactly. Give it as a string.`);
     const entry = this.#tools.entries.get(tool);
     const remote = listed.find(({ name }) => name === tool);
     const schema = entry?.schema ?? (remote && fromJsonSchema(remote.schema));
