@@ -7,26 +7,22 @@ import { OUTPUT_TOOLS } from "./governor/output-tools.ts";
 import { fitWindow } from "./governor/window.ts";
 import { type JsonSchema, jsonSchemaOf } from "./json-schema.ts";
 import type { Message, ReplyPart } from "./message.ts";
-import { BYTES_PER_TOKEN, tokensIn } from "./models/estimate.ts";
+import { Tariff, thinkingTokens } from "./models/afford.ts";
+import { tokensIn } from "./models/estimate.ts";
+import { prepare } from "./models/metered.ts";
 import type { AgentOptions } from "./options.ts";
 import { type Progress, type Reply, resultsIn } from "./progress.ts";
 import { PromptWriter } from "./prompt.ts";
 import { readReply } from "./read-reply.ts";
+import { type Limits, type Room, sparingRoom, wholeRoom } from "./room.ts";
 import type { Call } from "./tools/flows.ts";
 import { REFUSED } from "./tools/registry.ts";
 import type { Toolbox } from "./tools/toolbox.ts";
 
-/** What is held back for a last answer. */
-const LAST_ANSWER_TOKENS = 1024;
-const LAST_ANSWER_MS = 30_000;
 const LAST_WORD: Message = {
   role: "user",
   content: "There is no more room for tools. Give your best answer now, and say what is unfinished.",
   note: true,
-};
-
-export type Limits = Record<"maxTurns" | "maxOutputTokens" | "contextTokens" | "maxResultBytes", number> & {
-  timeMs?: number;
 };
 
 /** Makes an agent's model call for one turn, and checks what comes back. */
@@ -124,40 +120,13 @@ export class Replier {
     );
   }
 
-  /** How much this turn may use. With `lastAnswer` it leaves enough for one more, or is itself the last. */
-  async #room(
-    { turn }: Progress,
-    model: MeteredModel,
-    input: number,
-    context: Context,
-  ): Promise<{ last: boolean; promptTokens: number; outputTokens: number; calls: number }> {
-    const { maxTurns, maxOutputTokens, maxResultBytes, timeMs = Infinity } = this.#limits;
-    if (!this.#options.lastAnswer)
-      return { last: false, promptTokens: Infinity, outputTokens: maxOutputTokens, calls: Infinity };
-    const left = context.remaining();
-    const answer = Math.min(maxOutputTokens, LAST_ANSWER_TOKENS);
-    const usdEach = ((await model.priceOf({ input, output: answer })) ?? 0) / (input + answer);
-    const tokens = Math.floor(Math.min(left.tokens, usdEach > 0 ? left.usd / usdEach : Infinity));
-    const last =
-      turn >= maxTurns ||
-      left.calls < 3 ||
-      tokens < 2 * (input + answer) + maxResultBytes / BYTES_PER_TOKEN ||
-      left.timeMs < (timeMs === Infinity ? LAST_ANSWER_MS : timeMs / 4);
-    if (last)
-      return {
-        last,
-        promptTokens: Math.max(tokens - answer, tokens * 0.75),
-        outputTokens: left.usd === Infinity ? maxOutputTokens : answer,
-        calls: 0,
-      };
-    // Output costs several times what input does, so only what was priced above is allowed.
-    const spare = left.usd === Infinity ? tokens - 2 * input - answer : answer;
-    return {
-      last,
-      promptTokens: Infinity,
-      outputTokens: Math.min(maxOutputTokens, spare),
-      calls: left.calls - 2,
-    };
+  /** Also settles which model of a list takes this turn. */
+  async #room({ turn }: Progress, model: MeteredModel, input: number, context: Context): Promise<Room> {
+    const { lastAnswer, settings } = this.#options;
+    const left = await prepare(model, context);
+    if (!lastAnswer) return wholeRoom(this.#limits);
+    const tariff = await Tariff.at(input, thinkingTokens(model, settings?.providerOptions), model.priceOf);
+    return sparingRoom(this.#limits, turn, input, left, tariff);
   }
 
   /** Checks each call, and leaves its part holding the arguments as a value. */

@@ -10,6 +10,8 @@ import type { Machine } from "../ports/machine.ts";
 import type { CallPlan, CallUse, MeteredModel, ModelChoice } from "../ports/model.ts";
 import type { Blob, Vault } from "../values/vault.ts";
 
+export type Allowance = Record<"tokens" | "usd" | "calls" | "timeMs", number>;
+
 /** What a metered model needs of the attempt that calls it. */
 export interface CallSite {
   context: Context;
@@ -18,8 +20,12 @@ export interface CallSite {
   /** Waits for a turn under a rate limit. A long wait pauses the attempt instead. */
   pace(limit: string, gapMs: number): Promise<void>;
   holdOff(limit: string, delayMs: number): Promise<void>;
-  /** Reserves a call, and gives the function that settles it. */
-  reserve(amounts: Amounts, plan: CallPlan): Promise<(use: CallUse) => void>;
+  /** How much longer a `holdOff` lasts. Turns that others have booked do not count. */
+  heldOffMs(limit: string): Promise<number>;
+  /** What is left before the work would end. A budget that waits to be raised ends nothing, so it is Infinity. */
+  allowance(): Allowance;
+  /** Reserves a call, and gives the function that settles it. `advice` is for when its size is refused. */
+  reserve(amounts: Amounts, plan: CallPlan, advice?: string): Promise<(use: CallUse) => void>;
 }
 
 /** Hands out metered models. */

@@ -1,5 +1,6 @@
+import { limiterOf } from "../core/envelope.ts";
 import { KeelsonError } from "../core/error.ts";
-import { known } from "../core/plan.ts";
+import { known, type Resource } from "../core/plan.ts";
 import type { Ref } from "../core/ref.ts";
 import { flowOf, parentOf, type Rework, type Scope, type Visit } from "../core/state.ts";
 import type { Context } from "../graph/context.ts";
@@ -7,7 +8,7 @@ import type { Issue } from "../graph/schema.ts";
 import type { Chunk, RunError } from "../ports/host.ts";
 import { readArtifact, writeArtifact } from "../values/artifact.ts";
 import { sha256 } from "../values/digest.ts";
-import type { Assignment, CallSite } from "./assignment.ts";
+import type { Allowance, Assignment, CallSite } from "./assignment.ts";
 import type { Meter } from "./meter.ts";
 import { sleep } from "./sleep.ts";
 
@@ -26,6 +27,25 @@ interface Holder {
   emit(chunk: Chunk): void;
 }
 
+function allowanceOf({ assignment: { state, scope } }: Holder, context: Context): Allowance {
+  const { tokens, usd, calls, timeMs } = context.remaining();
+  const firm = (resource: Resource, left: number): number =>
+    limiterOf(state, scope, resource)?.waits ? Infinity : left;
+  let timed: Scope | undefined = scope;
+  while (timed && (timed.waits || timed.deadline === undefined)) timed = parentOf(state, timed);
+  return {
+    tokens: firm("tokens", tokens),
+    usd: firm("microUsd", usd),
+    calls: firm("calls", calls),
+    timeMs: timed ? timeMs : Infinity,
+  };
+}
+
+/** A limit's next turn does not say why it is late, so a hold is also kept under a name that no one books. */
+function holdOn(limit: string): string {
+  return `hold on ${limit}`;
+}
+
 function callSiteOf(task: Holder, context: Context): CallSite {
   const { meter, visit } = task;
   const { ledger, machine } = task.assignment.environment;
@@ -33,19 +53,24 @@ function callSiteOf(task: Holder, context: Context): CallSite {
   return {
     context,
     failures: visit.failures,
-    holdOff: (limit, delayMs) => ledger.holdOff(limit, machine.now() + delayMs),
-    reserve: (amounts, plan) => meter.reserveCall(amounts, plan),
+    holdOff: async (limit, delayMs) => {
+      const until = machine.now() + delayMs;
+      for (const name of [limit, holdOn(limit)]) await ledger.holdOff(name, until);
+    },
+    heldOffMs: async (limit) => Math.max(0, (await ledger.book(holdOn(limit), 0)) - machine.now()),
+    allowance: () => allowanceOf(task, context),
+    reserve: (amounts, plan, advice) => meter.reserveCall(amounts, plan, advice),
     pace: async (limit, gapMs) => {
       const paidFor = booked;
       booked = false;
       const turnAt = paidFor ? 0 : await ledger.book(limit, gapMs);
       // Pausing starts the attempt again, which must not repeat a call that it has already made.
       if (turnAt > machine.now() + MAX_SLEEP_MS && !meter.use.spent && !visit.effect) {
-        meter.pause = {
+        meter.obstacle = {
           error: new KeelsonError("rate_limited", `Waiting for a turn at ${limit}.`),
           until: { turnAt },
         };
-        throw meter.pause.error;
+        throw meter.obstacle.error;
       }
       while (turnAt > machine.now()) {
         await sleep(machine, Math.min(turnAt - machine.now(), MAX_SLEEP_MS), task.signal);

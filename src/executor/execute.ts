@@ -4,6 +4,7 @@ import { Rejected } from "../graph/effect.ts";
 import type { Timer } from "../ports/machine.ts";
 import type { Assignment, Report } from "./assignment.ts";
 import { faultOf, isStorageFailure, retryAdvice } from "./faults.ts";
+import type { Meter } from "./meter.ts";
 import { perform } from "./roles.ts";
 import { Task } from "./task.ts";
 
@@ -64,11 +65,22 @@ export function execute(assignment: Assignment): Execution {
   return { report, stop };
 }
 
-function failed(task: Task, thrown: unknown): Report {
-  if (isStorageFailure(thrown)) throw thrown;
-  const { pause } = task.meter;
-  if (pause && pause.error === thrown && !task.visit.effect)
-    return { outcome: { kind: "paused", ...pause.until, ...task.close() }, blobs: [] };
+/** Libraries hide what a metered model throws behind errors of their own, so the obstacle is the cause. */
+function obstacleOf(task: Task, thrown: unknown): Meter["obstacle"] {
+  // What an effect throws says whether it happened, and a skip is a decision.
+  const stands = task.visit.effect || (thrown instanceof KeelsonError && thrown.code === "skipped");
+  const { obstacle } = task.meter;
+  if (stands || !obstacle) return undefined;
+  if (obstacle.error === thrown) return obstacle;
+  const { code, message } = obstacle.error;
+  return { ...obstacle, error: new KeelsonError(code, message, { cause: thrown }) };
+}
+
+function failed(task: Task, caught: unknown): Report {
+  if (isStorageFailure(caught)) throw caught;
+  const obstacle = obstacleOf(task, caught);
+  if (obstacle?.until) return { outcome: { kind: "paused", ...obstacle.until, ...task.close() }, blobs: [] };
+  const thrown = obstacle?.error ?? caught;
   const { vault, machine } = task.assignment.environment;
   const { fault, blobs } = faultOf(vault, thrown, task.path);
   const unsent = !task.called || thrown instanceof Rejected;

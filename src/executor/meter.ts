@@ -38,8 +38,8 @@ export class Meter {
   readonly #host: HostLine;
   readonly #charges: Spend[] = [];
   readonly #calls: (CallUse | null)[] = [];
-  /** Set when `error` was thrown only to make the attempt wait. */
-  pause?: { error: Error; until: Pause };
+  /** The latest thing that kept the attempt from going on and, if waiting will mend it, what to wait for. */
+  obstacle?: { error: KeelsonError; until?: Pause };
 
   constructor(host: HostLine) {
     this.#host = host;
@@ -65,8 +65,8 @@ export class Meter {
     return { settle: (used) => void Object.assign(charge, spendOf(used)) };
   }
 
-  async reserveCall(amounts: Amounts, plan: CallPlan): Promise<(use: CallUse) => void> {
-    const charge = await this.#take(spendOf(amounts), plan);
+  async reserveCall(amounts: Amounts, plan: CallPlan, advice?: string): Promise<(use: CallUse) => void> {
+    const charge = await this.#take(spendOf(amounts), plan, advice);
     const index = this.#calls.push(null) - 1;
     return (use) => {
       Object.assign(charge, spendOf({ tokens: use.input + use.output, usd: use.usd }));
@@ -80,13 +80,13 @@ export class Meter {
       const left = this.#host.available("bytes");
       const wanted = Math.min(bytes, left);
       if (left === Infinity || wanted === 0) return wanted;
-      try {
-        await this.#take({ bytes: wanted });
+      const refusal = await this.#host.reserve({ bytes: wanted });
+      if (!refusal) {
+        this.#charges.push({ bytes: wanted });
         return wanted;
-      } catch (error) {
-        // A sibling took some of the room first.
-        if (!(error instanceof KeelsonError && error.code === "budget_exhausted")) throw error;
       }
+      // Otherwise a sibling took some of the room first.
+      if (refusal.code !== "budget_exhausted") throw new KeelsonError("cancelled", refusal.message);
     }
   }
 
@@ -95,13 +95,15 @@ export class Meter {
     if (this.#host.available("bytes") !== Infinity) await this.#take({ bytes });
   }
 
-  async #take(amount: Spend, call?: CallPlan): Promise<Spend> {
+  async #take(amount: Spend, call?: CallPlan, advice?: string): Promise<Spend> {
     const refusal = await this.#host.reserve(amount, call);
     if (refusal) {
       const { code, message, envelope } = refusal;
-      const error = new KeelsonError(code === "budget_exhausted" ? code : "cancelled", message);
-      if (envelope !== undefined) this.pause = { error, until: { envelope, reason: message } };
-      throw error;
+      if (code !== "budget_exhausted") throw new KeelsonError("cancelled", message);
+      const reason = advice && this.#host.available("calls") > 0 ? `${message} ${advice}` : message;
+      const until = envelope === undefined ? undefined : { envelope, reason };
+      this.obstacle = { error: new KeelsonError(code, reason), until };
+      throw this.obstacle.error;
     }
     const charge = { ...amount };
     this.#charges.push(charge);

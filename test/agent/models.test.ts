@@ -312,6 +312,32 @@ describe("retries, fallbacks and rate limits", () => {
     expect([refused, busy, good].map(({ requests }) => requests.length)).toEqual([1, 1, 1]);
   });
 
+  test("while a model's Retry-After lasts, later turns and steps go straight to its fallback", async () => {
+    const busy = await wireServer(({ refuse }) => refuse(429, { "retry-after": "3600" }));
+    const good = await wireServer((wire) =>
+      wire.count < 3 ? wire.send(chat.call("find", "{}"), chat.finish("tool_calls")).end() : answer(wire),
+    );
+    const runtime = await open({ model: [busy.spec, good.spec] });
+    const finder = agent("a", { tools: { find: reading(() => "found") } });
+    expect((await runtime.run(finder, "go")).output.output).toBe("whole");
+    const step = workflow("step").done((_, { model }) => streamText({ model, prompt: "go" }).text);
+    expect((await runtime.run(step)).output).toBe("whole");
+    expect([busy.requests.length, good.requests.length]).toEqual([1, 4]);
+  });
+
+  test.each(Object.entries({ ...PROVIDERS, compatible: (url) => `${url}/v1#same` }))(
+    "a 429 from one server of %s holds back no other with the same model",
+    async (_, modelAt) => {
+      const busy = await wireServer(({ refuse }) => refuse(429, { "retry-after": "3600" }));
+      const other = await wireServer(({ refuse }) => refuse(400));
+      const runtime = await open();
+      const statusFrom = async ({ url }) =>
+        (await runtime.run(generate(`at${new URL(url).port}`, { model: modelAt(url), retry: 1 }), "go")).error
+          .statusCode;
+      expect([await statusFrom(busy), await statusFrom(other)]).toEqual([429, 400]);
+    },
+  );
+
   test("runtimes that share a database share a rate limit, and waiting for a turn costs no retry", async () => {
     const { spec, requests } = await wireServer(answer);
     const db = scratchDb();
@@ -392,6 +418,18 @@ describe("what is wrong with a model says what to set", () => {
       usage: { tokens: 0 },
     });
     await server.start();
+  });
+
+  test("a URL that answers with a web page", async () => {
+    const { spec, requests } = await wireServer(({ response }) =>
+      response.writeHead(200, { "content-type": "text/html; charset=utf-8" }).end("<html>Welcome</html>"),
+    );
+    const step = workflow("step").done((_, { model }) => generateText({ model, prompt: "go" }));
+    for (const { error, usage } of [await ask(spec), await (await open({ model: spec })).run(step)]) {
+      expect(error.message).toMatch(/^http\S+ answered with a web page.*Set --model/);
+      expect(usage.tokens).toBe(0);
+    }
+    expect(requests).toHaveLength(2);
   });
 
   test("no model at all", async () => {

@@ -2,7 +2,8 @@ import type { CallSite, ModelDesk } from "../../executor/assignment.ts";
 import { Settings } from "../../graph/settings.ts";
 import type { MeteredModel, Model, ModelChoice, ModelSetting } from "../../ports/model.ts";
 import type { Secrets } from "../../values/secrets.ts";
-import { type Candidate, meter } from "./metered.ts";
+import type { Candidate } from "./candidates.ts";
+import { meter, prepare } from "./metered.ts";
 import { type Resolved, resolveModel } from "./spec.ts";
 
 /** Turns the ways of naming a model into metered models, for one runtime. */
@@ -27,7 +28,9 @@ export class Desk implements ModelDesk {
   }
 
   async other(choice: ModelChoice, site: CallSite): Promise<MeteredModel> {
-    return meter(await this.#candidates(choice), site);
+    const model = meter(await this.#candidates(choice), site);
+    await prepare(model, site.context);
+    return model;
   }
 
   async #candidates(choice: ModelChoice): Promise<Candidate[]> {

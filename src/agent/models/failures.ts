@@ -1,5 +1,6 @@
 import { KeelsonError, messageOf } from "../../core/error.ts";
 import type { Model } from "../../ports/model.ts";
+import { endpointOf } from "./candidates.ts";
 
 /** What a failed call means. */
 export interface Trouble {
@@ -41,12 +42,17 @@ function unreachableCode(error: unknown): string | undefined {
 }
 
 /** Says what went wrong and what to set. Nothing else of a provider's error is kept: it holds the whole prompt. */
-export function troubleOf(error: unknown, model: Model, keyVariable?: string): Trouble {
-  const { statusCode, isRetryable, responseHeaders, url, name } = Object(error);
+export function troubleOf(
+  error: unknown,
+  model: Model,
+  keyVariable?: string,
+  headers?: Record<string, string>,
+): Trouble {
+  const { statusCode, isRetryable, responseHeaders = headers, url, name } = Object(error);
   const said = messageOf(error)
     .slice(0, MAX_DETAIL_LENGTH)
     .replace(/\.?\s*$/, ".");
-  const where = URL.canParse(url) ? new URL(url).origin : "its provider";
+  const where = URL.canParse(url) ? new URL(url).origin : (endpointOf(model) ?? "its provider");
   const refused = { statusCode, retryable: false, unbilled: true };
   const code = unreachableCode(error);
   if (name === "AI_LoadAPIKeyError")
@@ -68,6 +74,12 @@ export function troubleOf(error: unknown, model: Model, keyVariable?: string): T
     };
   }
   const unbilled = statusCode >= 400;
+  if (!unbilled && /^text\/html/i.test(responseHeaders?.["content-type"])) {
+    return {
+      ...refused,
+      message: `${where} answered with a web page, and not as the model ${model.modelId}. Set --model, or the provider's baseURL, to the URL of its API, as in URL/v1#NAME.`,
+    };
+  }
   return {
     message: `The model ${model.modelId} failed${unbilled ? ` (${statusCode})` : ""}: ${said}`,
     statusCode,

@@ -3,11 +3,15 @@ import type {
   LanguageModelV3CallOptions,
   LanguageModelV3FinishReason,
   LanguageModelV3StreamPart,
+  LanguageModelV3StreamResult,
   LanguageModelV3Usage,
 } from "@ai-sdk/provider";
 import { KeelsonError } from "../../core/error.ts";
-import type { CallSite } from "../../executor/assignment.ts";
-import type { MeteredModel, Model, Price, RateLimit, Tokens } from "../../ports/model.ts";
+import type { Allowance, CallSite } from "../../executor/assignment.ts";
+import type { Context } from "../../graph/context.ts";
+import type { MeteredModel, Tokens } from "../../ports/model.ts";
+import { Tariff, thinkingTokens } from "./afford.ts";
+import { type Candidate, firstWilling, limitOf } from "./candidates.ts";
 import { BYTES_PER_TOKEN, causesOf, tokensIn } from "./estimate.ts";
 import { errorOf, troubleOf } from "./failures.ts";
 import { priceOf } from "./prices.ts";
@@ -17,20 +21,19 @@ export const USUAL_OUTPUT_TOKENS = 4096;
 /** A call is not worth making with less room for its reply than this. */
 const MIN_OUTPUT_TOKENS = 256;
 
-export interface Candidate {
-  model: Model;
-  price?: Price;
-  rateLimit?: RateLimit;
-  keyVariable?: string;
-}
-
 /** One call, from its reservation to its settlement. */
 interface Call {
   options: LanguageModelV3CallOptions;
   /** Settles with what the provider reported, or with an estimate if it reported nothing. */
   finish(usage: LanguageModelV3Usage | undefined, replyTokens: number): Promise<void>;
   /** Settles a call that failed, and gives the error to throw. */
-  fail(error: unknown, replyTokens: number): Promise<unknown>;
+  fail(error: unknown, replyTokens: number, headers?: Record<string, string>): Promise<unknown>;
+}
+
+function adviceOn(input: number, output: number, wanted: number, thinking: number): string {
+  const reply = output < wanted ? `at least ${output} for its reply` : `all of maxOutputTokens (${wanted})`;
+  const thought = thinking > 0 ? `, ${thinking} for thinking` : "";
+  return `Until it ends, a model call reserves its prompt (about ${input} tokens)${thought} and ${reply}. Lower maxOutputTokens, run fewer calls at once, or raise the budget.`;
 }
 
 async function begin(
@@ -45,22 +48,32 @@ async function begin(
   const causes = causesOf(asked);
   const input = Object.values(causes).reduce((total, [first, again]) => total + first + again, 0);
   const wanted = asked.maxOutputTokens ?? USUAL_OUTPUT_TOKENS;
-  const usd = await priceOf(model, price, { input, output: wanted });
+  const thinking = thinkingTokens(model, asked.providerOptions);
+  const usd = await priceOf(model, price, { input, output: wanted + thinking });
   if (usd === undefined && context.remaining().usd !== Infinity) {
     const message = `The price of ${model.modelId} is not known, so a budget in usd cannot hold it. Give it as { model, price: { input, output } }, or limit tokens instead.`;
     throw new KeelsonError("invalid_option", message);
   }
 
-  const { requestsPerMinute = Infinity, tokensPerMinute = Infinity, name: limit = name } = rateLimit;
-  await site.pace(limit, 60_000 * Math.max(1 / requestsPerMinute, (input + wanted) / tokensPerMinute));
-  const left = context.remaining();
-  const output = Math.min(wanted, Math.max(MIN_OUTPUT_TOKENS, left.tokens - input));
+  const { requestsPerMinute = Infinity, tokensPerMinute = Infinity } = rateLimit;
+  const limit = limitOf(candidate);
+  await site.pace(
+    limit,
+    60_000 * Math.max(1 / requestsPerMinute, (input + wanted + thinking) / tokensPerMinute),
+  );
+  const tariff = await Tariff.at(input, thinking, (tokens) => priceOf(model, price, tokens));
+  const output = Math.min(wanted, Math.max(MIN_OUTPUT_TOKENS, tariff.longestReply(site.allowance(), input)));
   const amounts = {
-    tokens: input + output,
-    usd: output === wanted ? usd : await priceOf(model, price, { input, output }),
+    tokens: input + output + thinking,
+    usd: output === wanted ? usd : await priceOf(model, price, { input, output: output + thinking }),
     calls: 1,
   };
-  const settle = await site.reserve(amounts, { model: name, causes });
+  const left = context.remaining();
+  const settle = await site.reserve(
+    amounts,
+    { model: name, causes },
+    adviceOn(input, output, wanted, thinking),
+  );
   const charge = async (tokens: Tokens, estimated: boolean): Promise<void> =>
     settle({ ...tokens, usd: await priceOf(model, price, tokens), estimated: estimated || undefined });
 
@@ -85,8 +98,8 @@ async function begin(
         !total,
       );
     },
-    fail: async (error, replyTokens) => {
-      const trouble = troubleOf(error, model, keyVariable);
+    fail: async (error, replyTokens, headers) => {
+      const trouble = troubleOf(error, model, keyVariable, headers);
       await charge(
         trouble.unbilled ? { input: 0, output: 0 } : { input, output: replyTokens },
         !trouble.unbilled,
@@ -103,7 +116,7 @@ function isCutOff({ unified, raw }: LanguageModelV3FinishReason): boolean {
 }
 
 async function* watched(
-  stream: ReadableStream<LanguageModelV3StreamPart>,
+  { stream, response }: LanguageModelV3StreamResult,
   call: Call,
   site: CallSite,
 ): AsyncGenerator<LanguageModelV3StreamPart> {
@@ -128,22 +141,41 @@ async function* watched(
     if (!settled) throw new Error("Its stream stopped with no finish reason.");
   } catch (error) {
     settled = true;
-    throw await call.fail(error, replyTokens());
+    // If nothing came at all, the headers may show that it was no stream.
+    throw await call.fail(error, replyTokens(), bytes === 0 ? response?.headers : undefined);
   } finally {
     // The reader gave up.
     if (!settled) await call.finish(undefined, replyTokens());
   }
 }
 
+const preparations = new WeakMap<MeteredModel, () => Promise<Allowance>>();
+
+/** Settles which model of a list this one is, before a prompt is written for it, and says what it may spend. */
+export async function prepare(model: MeteredModel, context: Context): Promise<Allowance> {
+  return preparations.get(model)?.() ?? context.remaining();
+}
+
 /**
- * Wraps the model whose turn it is: each failed attempt of the task moves on to the next. It never retries,
- * and what it throws is no error that the AI SDK would retry, so the node's policy is the only one.
+ * Wraps the model whose turn it is: each failed attempt of the task moves on to the next, past any that is
+ * being left alone. It never retries, and what it throws is no error that the AI SDK would retry, so the
+ * node's policy is the only one.
  */
 export function meter(candidates: readonly Candidate[], site: CallSite): MeteredModel {
-  const candidate = candidates[site.failures % candidates.length] as Candidate;
-  const hasFallback = site.failures + 1 < candidates.length;
+  let place = site.failures % candidates.length;
+  let choosing: Promise<number> | undefined;
+  const candidate = (): Candidate => candidates[place] as Candidate;
   // The two versions of the interface differ only in parts that pass through untouched.
-  const model = candidate.model as LanguageModelV3;
+  const model = (): LanguageModelV3 => candidate().model as LanguageModelV3;
+  const choose = async (suits: (other: Candidate) => boolean): Promise<void> => {
+    choosing ??= firstWilling(candidates, place, site, suits);
+    place = await choosing;
+  };
+  const start = async (options: LanguageModelV3CallOptions): Promise<Call> => {
+    // The prompt is already written, in the form of one version.
+    await choose((other) => other.model.specificationVersion === model().specificationVersion);
+    return begin(site, candidate(), Math.max(site.failures, place) + 1 < candidates.length, options);
+  };
   const attempt = async <T>(call: Call, work: () => PromiseLike<T>): Promise<T> => {
     try {
       return await work();
@@ -151,24 +183,30 @@ export function meter(candidates: readonly Candidate[], site: CallSite): Metered
       throw await call.fail(error, 0);
     }
   };
-  return {
-    specificationVersion: model.specificationVersion,
-    provider: model.provider,
-    modelId: model.modelId,
-    get supportedUrls() {
-      return model.supportedUrls;
+  const metered: MeteredModel = {
+    get specificationVersion() {
+      return model().specificationVersion;
     },
-    priceOf: (tokens) => priceOf(model, candidate.price, tokens),
+    get provider() {
+      return model().provider;
+    },
+    get modelId() {
+      return model().modelId;
+    },
+    get supportedUrls() {
+      return model().supportedUrls;
+    },
+    priceOf: (tokens) => priceOf(model(), candidate().price, tokens),
     doGenerate: async (options) => {
-      const call = await begin(site, candidate, hasFallback, options);
-      const result = await attempt(call, () => model.doGenerate(call.options));
+      const call = await start(options);
+      const result = await attempt(call, () => model().doGenerate(call.options));
       await call.finish(result.usage, tokensIn(result.content));
       return result;
     },
     doStream: async (options) => {
-      const call = await begin(site, candidate, hasFallback, options);
-      const result = await attempt(call, () => model.doStream(call.options));
-      const parts = watched(result.stream, call, site);
+      const call = await start(options);
+      const result = await attempt(call, () => model().doStream(call.options));
+      const parts = watched(result, call, site);
       const stream = new ReadableStream<LanguageModelV3StreamPart>({
         pull: async (controller) => {
           const next = await parts.next();
@@ -180,4 +218,6 @@ export function meter(candidates: readonly Candidate[], site: CallSite): Metered
       return { ...result, stream };
     },
   };
+  preparations.set(metered, () => choose(() => true).then(() => site.allowance()));
+  return metered;
 }
