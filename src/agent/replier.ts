@@ -1,13 +1,13 @@
 import { KeelsonError } from "../core/error.ts";
 import type { Context } from "../graph/context.ts";
 import type { MeteredModel } from "../ports/model.ts";
-import { readAnswer } from "./answer.ts";
+import { type AnswerForm, answerFormOf, readAnswer } from "./answer.ts";
 import { readablesOf } from "./governor/govern.ts";
 import { OUTPUT_TOOLS } from "./governor/output-tools.ts";
 import { fitWindow } from "./governor/window.ts";
-import { type JsonSchema, jsonSchemaOf } from "./json-schema.ts";
 import type { Message, ReplyPart } from "./message.ts";
 import { Tariff, thinkingTokens } from "./models/afford.ts";
+import { inDialect } from "./models/dialect.ts";
 import { tokensIn } from "./models/estimate.ts";
 import { prepare } from "./models/metered.ts";
 import type { AgentOptions } from "./options.ts";
@@ -31,7 +31,7 @@ export class Replier {
   readonly #options: AgentOptions<never, unknown, unknown>;
   readonly #limits: Limits;
   readonly #toolbox: Toolbox;
-  #schema?: JsonSchema;
+  #form?: AnswerForm;
 
   constructor(
     name: string,
@@ -48,10 +48,10 @@ export class Replier {
   async reply(progress: Progress, context: Context): Promise<Reply> {
     const { output, settings, stream = true } = this.#options;
     const model = await this.#model(context);
-    this.#schema ??= output && (await jsonSchemaOf(output, `The output of "${this.#name}"`));
+    this.#form ??= output && (await answerFormOf(output, `The output of "${this.#name}"`));
     const format =
-      this.#schema &&
-      `Give your final answer as JSON alone, fitting this JSON Schema:\n${JSON.stringify(this.#schema)}`;
+      this.#form &&
+      `Give your final answer as JSON alone, fitting this JSON Schema:\n${JSON.stringify(this.#form.told)}`;
     const instructions = [this.#options.instructions, format].filter(Boolean).join("\n\n");
 
     const history = progress.transcript.toArray();
@@ -72,7 +72,7 @@ export class Replier {
     const tools = hidesSomething ? everyTool : await this.#toolbox.offers(progress.listed.toArray(), false);
     // Many models stop calling tools once they are told a format, so with tools it is told only to mend an answer.
     const mending = progress.repairs > 0 && history.at(-1)?.role === "user";
-    const formatted = this.#schema && (tools.length === 0 || mending || room.last);
+    const formatted = this.#form && (tools.length === 0 || mending || room.last);
     const { stream: parts } = await model.doStream({
       ...settings,
       prompt: await new PromptWriter(model.specificationVersion, context).write(
@@ -80,9 +80,8 @@ export class Replier {
         window.messages,
       ),
       maxOutputTokens: room.outputTokens,
-      tools: tools.length > 0 ? tools : undefined,
       toolChoice: tools.length > 0 && (room.last || formatted) ? { type: "none" } : undefined,
-      responseFormat: formatted ? { type: "json", schema: this.#schema } : undefined,
+      ...inDialect(model, tools, formatted ? this.#form?.told : undefined, settings?.providerOptions),
     });
     const raw = await readReply(parts, context, stream);
 
@@ -102,7 +101,7 @@ export class Replier {
       );
     }
     const drew = !output && said.some(({ type }) => type === "file");
-    const answer = drew ? { value: text } : await readAnswer(text, output);
+    const answer = drew ? { value: text } : await readAnswer(text, this.#form);
     return {
       parts: said,
       calls,
