@@ -11,6 +11,7 @@ import { govern } from "../governor/govern.ts";
 import { type StoredOutput, storeOutput } from "../governor/output.ts";
 import type { JsonSchema } from "../json-schema.ts";
 import type { ToolResult } from "../message.ts";
+import { editOf, parsedIn, payloadOf, writtenIn } from "./payload.ts";
 import type { EffectTool, ReadTool, ToolReview, WorkflowTool } from "./tool.ts";
 
 /** One call that a model asked for. */
@@ -24,6 +25,8 @@ export interface Call {
   /** The label of the flow that runs it. */
   route: string;
   input?: unknown;
+  /** For a call that is reviewed, its arguments before the schema made `input` of them. */
+  written?: unknown;
   /** Why it will not be run. */
   problem?: string;
   /** The stored output that an output tool was asked about. */
@@ -58,23 +61,36 @@ export function readFlow(
     .done(({ output }) => output);
 }
 
-/** The start of a flow whose node `arguments` is what will be acted on, after a review if there is one. */
+function argumentsOf({ input, written = input }: Call, reviewing?: Reviewing): unknown {
+  return reviewing ? payloadOf(written, input) : input;
+}
+
+/** Gives a tool's input from the node `arguments`. */
+function readerOf(reviewing?: Reviewing): (payload: unknown) => unknown {
+  return reviewing ? parsedIn : (input) => input;
+}
+
+/** The start of a flow whose node `arguments` holds what will be acted on, after a review if there is one. */
 function opening(part: "effect" | "workflow", name: string, reviewing?: Reviewing): OpenBuilder<Call> {
-  const start = agentPart<Call>({ part }, name).step("arguments", ({ input }) => input.input, { tool: name });
+  const start = agentPart<Call>({ part }, name).step(
+    "arguments",
+    ({ input }) => argumentsOf(input, reviewing),
+    { tool: name },
+  );
   if (!reviewing) return start.open();
   const { review, edit, check } = reviewing;
   const { role, expires } = typeof review === "object" ? review : {};
   const checked = check
     ? start.validate("valid", { of: "arguments", check: (edited, { input }) => check(edited, input) }).open()
     : start.open();
-  return checked.review("review", { of: "arguments", edit, role, expires }).open();
+  return checked.review("review", { of: "arguments", edit: editOf(edit), role, expires }).open();
 }
 
 /** A model must not think that its own arguments were used when a reviewer changed them. */
-function remarkOn(call: Call, used: unknown): string {
-  return digestOf(used) === digestOf(call.input)
+function remarkOn(call: Call, used: unknown, reviewing?: Reviewing): string {
+  return digestOf(used) === digestOf(argumentsOf(call, reviewing))
     ? ""
-    : `[A reviewer changed the arguments to ${JSON.stringify(used)}]`;
+    : `[A reviewer changed the arguments to ${JSON.stringify(writtenIn(used))}]`;
 }
 
 export function effectFlow(
@@ -83,18 +99,21 @@ export function effectFlow(
   reviewing?: Reviewing,
 ): CallFlow {
   const { execute, lookup, idempotent, resource, authorize, retry, timeout = "5m", idleTimeout } = tool;
-  const find = async (input: unknown, context: Context): Promise<Lookup<StoredOutput>> => {
-    const answer = (await lookup?.(input, context)) ?? { status: "not_found" };
+  const inputOf = readerOf(reviewing);
+  const find = async (payload: unknown, context: Context): Promise<Lookup<StoredOutput>> => {
+    const answer = (await lookup?.(inputOf(payload), context)) ?? { status: "not_found" };
     return answer.status === "found"
       ? { status: "found", value: await storeOutput(answer.value, context) }
       : answer;
   };
   const action: Effect<unknown, StoredOutput> = {
-    send: async (input, context) => storeOutput(await execute(input, context), context),
+    send: async (payload, context) => storeOutput(await execute(inputOf(payload), context), context),
     lookup: lookup && find,
-    idempotent,
-    resource,
-    authorize,
+    idempotent: typeof idempotent === "function" ? (payload) => idempotent(inputOf(payload)) : idempotent,
+    resource: typeof resource === "function" ? (payload) => resource(inputOf(payload)) : resource,
+    authorize:
+      authorize &&
+      ((request, context) => authorize({ ...request, payload: inputOf(request.payload) }, context)),
   };
   const requires = (reviewing ? ["review"] : []) as never[];
   return opening("effect", name, reviewing)
@@ -106,7 +125,7 @@ export function effectFlow(
           receipt.source === "person"
             ? await storeOutput(receipt.value ?? "It happened; its response was lost.", context)
             : receipt.value;
-        return govern(input, output, context, remarkOn(input, used));
+        return govern(input, output, context, remarkOn(input, used, reviewing));
       },
       { evidence: "caller" },
     );
@@ -120,10 +139,10 @@ export function workflowFlow(
   reviewing?: Reviewing,
 ): CallFlow {
   return opening("workflow", name, reviewing)
-    .child("run", child, { input: (scope) => give(scope.arguments), budget })
+    .child("run", child, { input: (scope) => give(readerOf(reviewing)(scope.arguments)), budget })
     .done(
       async ({ input, arguments: used, run }, context) =>
-        govern(input, await storeOutput(take(run), context), context, remarkOn(input, used)),
+        govern(input, await storeOutput(take(run), context), context, remarkOn(input, used, reviewing)),
       { evidence: "caller" },
     );
 }

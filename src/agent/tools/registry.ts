@@ -175,7 +175,7 @@ export class Registry {
         },
       },
     };
-    const schema = tool.input ?? asGiven;
+    const schema = tool.input && tool.input !== own ? tool.input : asGiven;
     const fit = {
       give: (input: unknown): unknown => (described === TASK ? Object(input).task : input),
       take: (output: unknown): unknown => (agent ? Object(output).output : output),

@@ -15,7 +15,7 @@ import type { ListedTool } from "./mcp.ts";
 import { type Offer, REFUSED, Registry } from "./registry.ts";
 import type { ToolReview } from "./tool.ts";
 
-type Checked = Pick<Call, "route" | "input" | "problem" | "schema">;
+type Checked = Pick<Call, "route" | "input" | "written" | "problem" | "schema">;
 
 async function routeOf(name: string, review: ToolReview<never> | undefined, input: unknown): Promise<string> {
   const when = typeof review === "object" ? (review.when ?? true) : review;
@@ -127,7 +127,10 @@ export class Toolbox {
     }
     const result = await inspect(schema, raw);
     if ("issues" in result) return refuse(`The arguments are not valid: ${spellIssues(result.issues)}`, raw);
-    if (!remote) return { raw, input: result.value, route: await routeOf(tool, entry?.review, result.value) };
+    if (!remote) {
+      const route = await routeOf(tool, entry?.review, result.value);
+      return { raw, input: result.value, route, ...(route === tool ? {} : { written: raw }) };
+    }
     const input = { tool: remote.tool, arguments: raw };
     const review = this.#tools.servers.get(remote.server)?.options.review;
     return {
