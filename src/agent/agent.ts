@@ -5,7 +5,7 @@ import { Settings } from "../graph/settings.ts";
 import { agentPart } from "../graph/workflow.ts";
 import { List } from "../values/list.ts";
 import { markAsAgent } from "./mark.ts";
-import { type Conversation, isConversation, type Message } from "./message.ts";
+import { type Conversation, isConversation, type Message, transcriptFrom } from "./message.ts";
 import { USUAL_OUTPUT_TOKENS } from "./models/metered.ts";
 import type { AgentOptions, AgentResult, GenerateOptions } from "./options.ts";
 import { type Progress, sourcesIn, withTurn } from "./progress.ts";
@@ -48,8 +48,7 @@ function opening<Input>(
   { rework }: Context,
 ): List<Message> {
   let messages: List<Message>;
-  if (isConversation(input))
-    messages = input.messages instanceof List ? input.messages : List.from(input.messages);
+  if (isConversation(input)) messages = transcriptFrom(input.messages);
   else
     messages = List.of({
       role: "user",

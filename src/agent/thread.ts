@@ -4,7 +4,7 @@ import type { Workflow } from "../graph/program.ts";
 import { Settings } from "../graph/settings.ts";
 import type { Host, RunResult, RunSummary } from "../ports/host.ts";
 import type { Runtime } from "../runtime/options.ts";
-import { List } from "../values/list.ts";
+import { List, linkOf } from "../values/list.ts";
 import { NODES } from "./agent.ts";
 import { isAgent } from "./mark.ts";
 import {
@@ -18,6 +18,7 @@ import type { AgentResult } from "./options.ts";
 import { type Progress, type Reply, withTurn } from "./progress.ts";
 
 const TURN = new RegExp(`^/${NODES.turns}\\.\\d+$`);
+const FIRST_TURN = `/${NODES.turns}.1`;
 const CALL = new RegExp(`^/${NODES.turns}\\.\\d+/${NODES.calls}\\.(\\d+)(/.*)?$`);
 
 /** What a call that was cut short says. A model must not hear "cancelled" of something that happened. */
@@ -27,13 +28,22 @@ const CUT_SHORT = {
   "effect.abandoned": "It may or may not have happened. Do not repeat it unasked.",
 };
 
+/** It shares the earlier links of the list, so that they are not stored again. */
+function withoutLast(messages: List<Message>): List<Message> {
+  const { earlier = List.of<Message>(), latest } = linkOf(messages);
+  return earlier.concat(latest.slice(0, -1));
+}
+
 /** An agent run's transcript as far as it got, from its journal. Every call in it has a result. */
 async function transcriptOf(host: Host, run: string): Promise<List<Message>> {
   let input: Ref | undefined;
+  let refused = false;
   let turn: { input?: Ref; reply?: Ref; results: (Ref | keyof typeof CUT_SHORT)[] } | undefined;
   for await (const event of host.trace(run)) {
     const [, call, inner] = CALL.exec(event.scope) ?? [];
     if (event.type === "run.started") input = event.input;
+    else if (event.type === "attempt.failed" && event.scope === FIRST_TURN)
+      refused = event.fault.code === "context_overflow";
     else if (event.type === "scope.opened" && TURN.test(event.scope))
       turn = { input: event.input, results: [] };
     else if (turn && event.type === "attempt.succeeded" && TURN.test(event.scope)) turn.reply ??= event.value;
@@ -45,7 +55,8 @@ async function transcriptOf(host: Host, run: string): Promise<List<Message>> {
   }
   if (!turn?.input) return input ? ((await host.value(run, input)) as Conversation).messages : List.of();
   const { transcript } = (await host.value(run, turn.input)) as Progress;
-  if (!turn.reply) return transcript;
+  // A message that was too large to send was never part of the conversation.
+  if (!turn.reply) return refused ? withoutLast(transcript) : transcript;
   const reply = (await host.value(run, turn.reply)) as Reply;
   const results: ToolResult[] = [];
   for (const [index, { id, tool }] of reply.calls.entries()) {

@@ -1,30 +1,40 @@
+import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../core/error.ts";
-import type { Host, StreamItem } from "../ports/host.ts";
+import type { Plan } from "../core/plan.ts";
+import type { Host, StreamItem, TraceEvent } from "../ports/host.ts";
+import type { Reply } from "./progress.ts";
 
 type UiChunk = { type: string; [field: string]: unknown };
 
+const VOIDING = ["attempt.failed", "attempt.lost", "attempt.paused", "task.withdrawn"];
+
 /** Turns a run's items into the chunks of one AI SDK UI message. Agents that speak at once get parts of their own. */
 class UiWriter {
+  readonly #host: Host;
+  readonly #plan: Plan;
   /** The text or reasoning part that each attempt is writing. */
   readonly #open = new Map<number, { type: string; id: string }>();
   /** The parts of each attempt that has not yet been seen to succeed. */
   readonly #tentative = new Map<number, string[]>();
+  /** The nested runs in or beneath a tool call. What they say is that tool's work, and not the assistant's words. */
+  readonly #inCalls = new Set<string>();
+  /** The turns whose reply is still to come. */
+  readonly #replying = new Set<string>();
+  /** The answers whose tokens were kept out of the stream. */
+  readonly #unspoken: { value: unknown; text: string }[] = [];
 
-  *write(item: StreamItem): Generator<UiChunk> {
+  constructor(host: Host, plan: Plan) {
+    this.#host = host;
+    this.#plan = plan;
+  }
+
+  async *write(item: StreamItem): AsyncGenerator<UiChunk> {
     if (item.type === "event") {
-      const { event } = item;
-      if (!("attempt" in event) || event.attempt === undefined) return;
-      const failed = ["attempt.failed", "attempt.lost", "attempt.paused", "task.withdrawn"].includes(
-        event.type,
-      );
-      if (!failed && event.type !== "attempt.succeeded") return;
-      yield* this.#close(event.attempt);
-      const parts = this.#tentative.get(event.attempt);
-      this.#tentative.delete(event.attempt);
-      if (failed && parts) yield { type: "data-discarded", data: { parts: parts.length } };
+      yield* this.#follow(item.event);
       return;
     }
     if ("text" in item) {
+      if (this.#inCalls.has(item.run)) return;
       if (this.#open.get(item.attempt)?.type !== item.type) {
         yield* this.#close(item.attempt);
         this.#open.set(item.attempt, { type: item.type, id: item.cursor });
@@ -47,6 +57,42 @@ class UiWriter {
     else yield { type: "tool-output-available", toolCallId, output: item.shown };
   }
 
+  /** An answer that was not streamed is shown only if it is the run's output: any other may be private. */
+  *conclude(output: unknown): Generator<UiChunk> {
+    const answer = this.#unspoken.findLast(({ value }) =>
+      [output, Object(output).output].some((each) => isDeepStrictEqual(each, value)),
+    );
+    if (!answer) return;
+    yield { type: "text-start", id: "answer" };
+    yield { type: "text-delta", id: "answer", delta: answer.text };
+    yield { type: "text-end", id: "answer" };
+  }
+
+  async *#follow(event: TraceEvent): AsyncGenerator<UiChunk> {
+    if (event.type === "scope.opened") {
+      const part = this.#plan.flows[event.flow]?.agent?.part;
+      const parent = event.run.slice(0, -event.scope.length) + event.parent;
+      if (part === "call" || this.#inCalls.has(parent)) this.#inCalls.add(event.run);
+      else if (part === "turn") this.#replying.add(event.run);
+    }
+    if (event.type === "scope.ended") this.#inCalls.delete(event.run);
+    if (!("attempt" in event) || event.attempt === undefined) return;
+    if (!VOIDING.includes(event.type) && event.type !== "attempt.succeeded") return;
+    yield* this.#close(event.attempt);
+    const parts = this.#tentative.get(event.attempt);
+    this.#tentative.delete(event.attempt);
+    const reply =
+      event.type === "attempt.succeeded" && event.value && this.#replying.delete(event.run)
+        ? ((await this.#host.value(event.run, event.value)) as Reply)
+        : undefined;
+    if (parts && (VOIDING.includes(event.type) || reply?.correction !== undefined))
+      yield { type: "data-discarded", data: { parts: parts.length } };
+    if (!parts && reply?.answer) {
+      const text = reply.parts.map((part) => (part.type === "text" ? part.text : "")).join("");
+      this.#unspoken.push({ value: reply.answer.value, text });
+    }
+  }
+
   *#close(attempt: number): Generator<UiChunk> {
     const part = this.#open.get(attempt);
     this.#open.delete(attempt);
@@ -57,9 +103,10 @@ class UiWriter {
 async function* uiChunks(host: Host, id: string, signal: AbortSignal): AsyncGenerator<UiChunk> {
   yield { type: "start", messageId: id };
   try {
-    const writer = new UiWriter();
+    const writer = new UiWriter(host, await host.plan(id));
     for await (const item of host.stream(id, { signal })) yield* writer.write(item);
-    const { status, error, waiting } = await host.show(id);
+    const { status, output, error, waiting } = await host.show(id);
+    if (status === "done") yield* writer.conclude(output);
     if (waiting.length > 0) yield { type: "data-waiting", id: "waiting", data: waiting };
     if (error) yield status === "cancelled" ? { type: "abort" } : { type: "error", errorText: error.message };
   } catch (error) {

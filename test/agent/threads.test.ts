@@ -1,8 +1,18 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { DefaultChatTransport, readUIMessageStream } from "ai";
-import { agent, createRuntime, thread, uiMessageResponse, workflow } from "keelson";
+import {
+  agent,
+  conversation,
+  createRuntime,
+  generate,
+  thread,
+  tool,
+  uiMessageResponse,
+  workflow,
+} from "keelson";
 import { describe, expect, test } from "vitest";
+import { z } from "zod";
 import { calls, inTurns, mockModels, reading, resultsIn, says, writing } from "../support/mock-models.ts";
 import { keelson } from "../support/processes.ts";
 import { gate, open, scratch, scratchDb, untilAborted } from "../support/scratch.ts";
@@ -94,7 +104,98 @@ describe("streams", () => {
   });
 });
 
+describe("the UI message", () => {
+  async function partsOf(flow, script) {
+    const runtime = await open({ model: (await mockModels(script)).spec });
+    const { id } = await runtime.run(flow, "go");
+    const transport = new DefaultChatTransport({ fetch: async () => uiMessageResponse(runtime, id) });
+    const stream = await transport.sendMessages({ chatId: "c", messages: [] });
+    const { parts } = (await all(readUIMessageStream({ stream, terminateOnError: true }))).at(-1);
+    return parts.map(({ type, text, output, data }) => [type, text ?? output ?? data]);
+  }
+  const echo = ({ messages }) => says(`${messages.at(-1).content}!`);
+
+  test("holds an answer that was not streamed, if it is the run's output", async () => {
+    const quiet = agent("a", { stream: false, tools: { find: reading(() => "found") } });
+    expect(await partsOf(quiet, inTurns(calls(["find", {}]), says("Here.")))).toEqual([
+      ["tool-find", "found"],
+      ["text", "Here."],
+    ]);
+    const flow = workflow("flow")
+      .child("hidden", generate("hidden", { stream: false }))
+      .child("shown", generate("shown", { stream: false }), { input: ({ hidden }) => hidden })
+      .done(({ shown }) => shown);
+    expect(await partsOf(flow, echo)).toEqual([["text", "go!!"]]);
+  });
+
+  test("marks an answer that was sent back as discarded", async () => {
+    const typed = agent("a", { output: z.object({ d: z.string() }) });
+    expect(await partsOf(typed, inTurns(says({ d: 1 }), says({ d: "x" })))).toEqual([
+      ["text", '{"d":1}'],
+      ["data-discarded", { parts: 1 }],
+      ["text", '{"d":"x"}'],
+    ]);
+  });
+
+  test("has what an agent says as a tool only as that tool's output", async () => {
+    const outer = agent("a", { tools: { ask: tool({ description: "Asks.", workflow: agent("inner") }) } });
+    const script = (request, turn) =>
+      request.tools ? [calls(["ask", { task: "inner" }]), says("outer")][turn] : echo(request);
+    expect(await partsOf(outer, script)).toEqual([
+      ["tool-ask", "inner!"],
+      ["text", "outer"],
+    ]);
+  });
+});
+
+describe("a conversation", () => {
+  test("takes plain messages, whether or not conversation() made it", async () => {
+    const { spec, requests } = await mockModels(() => says("ok"));
+    const messages = [
+      { role: "user", content: "hi" },
+      { role: "assistant", content: "yo" },
+      { role: "user", content: [{ type: "text", text: "and?" }] },
+      { role: "assistant", content: [{ type: "text", text: "so" }] },
+      { role: "user", content: "again" },
+    ];
+    const runtime = await open({ model: spec });
+    for (const input of [conversation(messages), { kind: "conversation", messages }]) {
+      await runtime.run(agent("a"), input);
+      expect(requests.pop().messages.map(({ content }) => content)).toEqual([
+        "hi",
+        "yo",
+        "and?",
+        "so",
+        "again",
+      ]);
+    }
+  });
+
+  test.each([
+    [{ role: "system", content: "Be brief." }, /as instructions/],
+    [{ role: "assistant", content: "", tool_calls: [{ id: "c" }] }, /type: "tool-call", id, tool, input/],
+    [{ role: "assistant", parts: [{ type: "tool-call", toolCallId: "c" }] }, /type: "tool-call"/],
+    [{ role: "tool", content: "42" }, /needs results/],
+    [{ role: "user", content: [{ type: "file", mediaType: "image/png", data: "iVBOR" }] }, /data is bytes/],
+    [null, /needs a role/],
+  ])("refuses %j, saying which message and why", (message, why) => {
+    const make = () => conversation([{ role: "user", content: "hi" }, message]);
+    expect(make).toThrow("messages[1]");
+    expect(make).toThrow(why);
+  });
+});
+
 describe("threads", () => {
+  test("a message that was too large to send is not kept, and hides nothing", async () => {
+    const { spec, requests } = await mockModels(() => says("ok"));
+    const talk = thread(await open({ model: spec }), agent("a", { contextTokens: 3000 }), "t");
+    await talk.send("first");
+    expect((await talk.send("x".repeat(20_000))).error.code).toBe("context_overflow");
+    await talk.send("third");
+    expect(requests[1].messages.map(({ content }) => content)).toEqual(["first", "ok", "third"]);
+    expect(await talk.history()).toHaveLength(4);
+  });
+
   test("a thread outlives its runtime, is its own, and takes linear space", async () => {
     const { spec, requests } = await mockModels((_, turn) => says(`${turn} `.repeat(500)));
     const talker = agent("talker", { stream: false });
