@@ -136,6 +136,11 @@ export function resolve(
 
 export function raise(invocation: Invocation, id: string, flags: AnswerFlags & Raise): Promise<number> {
   const { tokens, usd, calls, bytes, time, note } = flags;
+  if ([tokens, usd, calls, bytes, time].every((amount) => amount === undefined))
+    throw new KeelsonError(
+      "invalid_option",
+      "Say how much to add, with --tokens, --usd, --calls, --bytes or --time.",
+    );
   return answer(invocation, id, flags, (runtime) =>
     runtime.raise(id, { tokens, usd, calls, bytes, time, note }),
   );

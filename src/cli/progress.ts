@@ -1,3 +1,4 @@
+import { NODES } from "../agent/agent.ts";
 import type { TraceEvent } from "../ports/host.ts";
 import { Narrator } from "./narrate.ts";
 import { inert, oneLine } from "./terminal.ts";
@@ -5,6 +6,18 @@ import { inert, oneLine } from "./terminal.ts";
 const FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 /** A node that a run returns to a thousand times should not fill the screen. */
 const MAX_LINES = 200;
+
+/** An agent's turn in a path, with the nodes in it that only Keelson knows of, and the tool if it has come to one. */
+const TURN = new RegExp(
+  `(?<=^|/)${NODES.turns}\\.(\\d+)/(?:${NODES.reply}|${NODES.calls}(?:\\.\\d+(?:/tool(?:\\.([\\w-]+?)(?:_reviewed)?(?:/(?:output|arguments|valid|review|sent|run))?)?)?)?)(?=$|/)`,
+  "g",
+);
+const CALLS = new RegExp(`(^|/)${NODES.turns}\\.\\d+/${NODES.calls}$`);
+
+/** A path in the words of whoever wrote the workflow, who named agents and tools but not their parts. */
+function plainPath(path: string): string {
+  return path.replace(TURN, (_, turn: string, tool?: string) => `turn ${turn}${tool ? `/${tool}` : ""}`);
+}
 
 /** Shows a run on stderr as it goes: a line for each top-level node and, on a terminal, what is running. */
 export class Progress {
@@ -40,7 +53,12 @@ export class Progress {
       ["scope.rewound", "review.opened", "attempt.failed"].includes(event.type)
     )
       this.#node.told = true;
-    if (line?.notable) this.#print(`· ${line.path}: ${line.text}`);
+    // The loop of an agent that is the run itself is no step of the user's, and nor is the join of its calls.
+    const isTurn =
+      event.scope === `/${NODES.turns}.1` && event.type === "node.entered" && event.node === NODES.reply;
+    if (isTurn && this.#node) this.#node.told = true;
+    if (line?.notable && !(event.type === "join.closed" && CALLS.test(line.path)))
+      this.#print(`· ${plainPath(line.path)}: ${line.text}`);
     if (this.#live) this.#timer ??= setInterval(() => this.#draw(), 80).unref();
   };
 
@@ -59,7 +77,7 @@ export class Progress {
 
   #draw(): void {
     const paths: string[] = [];
-    for (const scope of this.#running) if (paths.push(this.#narrator.pathOf(scope)) === 3) break;
+    for (const scope of this.#running) if (paths.push(plainPath(this.#narrator.pathOf(scope))) === 3) break;
     const more = this.#running.size > paths.length ? ` and ${this.#running.size - paths.length} more` : "";
     const seconds = this.#node ? ` ${Math.floor((Date.now() - this.#node.since) / 1000)} s` : "";
     const text = `${FRAMES[this.#frame++ % FRAMES.length]} ${paths.join(", ") || this.#node?.name || ""}${more}${seconds}`;

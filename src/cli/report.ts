@@ -1,5 +1,5 @@
 import type { AgentResult } from "../agent/options.ts";
-import type { RunError, RunResult, Waiting, WaitingReview } from "../ports/host.ts";
+import type { RunError, RunResult, Waiting, WaitingBudget, WaitingReview } from "../ports/host.ts";
 import { List } from "../values/list.ts";
 import type { Hint } from "./hints.ts";
 import { display, indent, table } from "./terminal.ts";
@@ -30,6 +30,18 @@ function choices(rows: (string[] | false)[]): string {
   return indent(table(rows.filter((row) => row !== false)));
 }
 
+/** The flags of a raise that lets the run go on: as much again, or what it lacks if that is more. */
+function enoughFor({ limit, spent, reason }: WaitingBudget): string[] {
+  // The journal has what was refused only in these words.
+  const [, needed, unit = "usd", left] =
+    /needs \$?([\d.]+)(?: (\w+))? and has \$?([\d.]+)/.exec(reason) ?? [];
+  return Object.entries(limit).flatMap(([name, amount]) => {
+    const overdrawn = Math.max(0, Reflect.get(spent, name) - amount);
+    const lack = overdrawn + (name === unit && needed ? Number(needed) - Number(left) : 0);
+    return [`--${name}`, String(Number(Math.max(amount, lack).toFixed(6)) || 1)];
+  });
+}
+
 function describeWait(item: Waiting, run: string, hint: Hint, seen: ReadonlySet<string>): string {
   switch (item.kind) {
     case "review":
@@ -48,14 +60,13 @@ function describeWait(item: Waiting, run: string, hint: Hint, seen: ReadonlySet<
     item.lookups > 0 && ["Look it up again:", hint("resume", run)],
   ])}`;
     case "budget": {
-      const more = Object.entries(item.limit).flatMap(([name, amount]) => [`--${name}`, String(amount || 1)]);
       const spent = Object.entries(item.limit).map(
         ([name, amount]) => `${Reflect.get(item.spent, name)} of ${amount} ${name}`,
       );
       const raise = hint(
         "raise",
         item.id,
-        ...more,
+        ...enoughFor(item),
         ...(item.deadline === undefined ? [] : ["--time", "10m"]),
       );
       return `${item.reason}${spent.length > 0 ? ` Spent: ${spent.join(", ")}.` : ""}\n${choices([

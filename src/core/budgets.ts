@@ -45,6 +45,8 @@ export function raiseBudget(
   { id, amount, by, note }: Extract<Answer, { type: "raise" }>,
 ): Refusal | undefined {
   const { state, now } = decision;
+  if (!amount.timeMs && !RESOURCES.some((resource) => amount[resource]))
+    return { code: "not_limited", message: "A raise must add something: tokens, usd, calls, bytes or time." };
   const envelope = scopeAround(state, id);
   const starved = Object.values(state.scopes).filter(
     ({ visit }) => envelope && visit?.starved?.envelope === envelope.id,

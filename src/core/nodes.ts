@@ -134,7 +134,11 @@ function concludePass(decision: Decision, scope: Scope, node: LoopNode, exit: bo
   } else if (passes < node.max) {
     openPass(decision, scope, node, last);
   } else {
-    const message = `"${node.name}" did not finish within its allowance of ${node.max}.`;
+    const { name, agent } = flowOf(decision.plan, scope);
+    const message =
+      agent?.part === "loop"
+        ? `"${name}" did not answer within its maxTurns of ${node.max}. Raise maxTurns, or set lastAnswer.`
+        : `"${node.name}" did not finish within its allowance of ${node.max}.`;
     const { fault } = failure("exhausted", "allowance_exhausted", message, visit.id);
     goWrong(decision, scope, { status: "exhausted", fault: { ...fault, last } });
   }

@@ -64,6 +64,7 @@ test("an agent at its cap ends exhausted, with transcript and usage, and a resta
   await first.close({ grace: 0 });
   const { status, error, usage } = await (await open({ db, model: spec, workflows: [endless] })).resume(id);
   expect([status, requests.length, usage.tokens]).toEqual(["exhausted", 5, 500]);
+  expect(error.message).toMatch(/^"endless" did not answer within its maxTurns of 5/);
   expect(error.last.transcript).toHaveLength(11);
 });
 

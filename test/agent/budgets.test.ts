@@ -48,6 +48,8 @@ test("or waits for a person to raise it, and repeats no call", async () => {
   );
   expect(waiting).toMatchObject([{ kind: "budget", limit: { tokens: 1500 } }]);
   expect(requests.length).toBeGreaterThan(0);
+  for (const nothing of [{}, { tokens: 0 }])
+    await expect(runtime.raise(waiting[0].id, nothing)).rejects.toThrow("A raise must add something");
   await runtime.raise(waiting[0].id, { tokens: 10_000 });
   expect((await runtime.resume(id)).output).toMatchObject({ output: "finished", cutShort: false });
   expect(requests).toHaveLength(5);

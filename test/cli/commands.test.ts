@@ -3,6 +3,7 @@ import { userInfo } from "node:os";
 import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { describe, expect, test } from "vitest";
+import { calls, inTurns, mockModels, says } from "../support/mock-models.ts";
 import { BIN, BRIEF, keelson, launch, startKeelson } from "../support/processes.ts";
 import { eventually, linesOf, scratch } from "../support/scratch.ts";
 
@@ -149,16 +150,23 @@ describe("answers", () => {
     expect(sent()).toHaveLength(sends);
   });
 
-  test("the printed command raises a budget", async () => {
+  test.each([
+    ["tokens: 5", "tokens: 80", "needs 80 tokens and has 5 tokens left", { tokens: 80 }],
+    ["usd: 0.01", "usd: 0.07", "needs $0.07 and has $0.01 left", { usd: 0.07 }],
+  ])("the printed command raises a budget of %s by enough", async (limit, wanted, reason, usage) => {
     const metered = `import { workflow } from "keelson";
-      export default workflow("flow", { budget: { tokens: 5, whenExhausted: "wait" } }).done(async (_, { reserve }) => !!(await reserve({ tokens: 8 })));`;
+      export default workflow("flow", { budget: { ${limit}, whenExhausted: "wait" } }).done(async (_, { reserve }) => !!(await reserve({ ${wanted} })));`;
     const { cli, json } = project({ "metered.ts": metered });
     const { code, stdout } = await cli("run", "metered.ts");
-    expect([code, stdout]).toEqual([3, expect.stringContaining("needs 8 tokens and has 5 tokens left")]);
+    expect([code, stdout]).toEqual([3, expect.stringContaining(reason)]);
     expect(await json(...printed(stdout, "Give it more"))).toMatchObject({
       status: "done",
-      usage: { tokens: 8 },
+      usage,
     });
+  });
+
+  test("a raise with no amount is refused", async () => {
+    expectOneMessage(await project().cli("raise", "run_x/budget:1"), /Say how much to add, with --tokens/);
   });
 
   test("fork asks for its own review, and sends nothing again", async () => {
@@ -253,5 +261,43 @@ describe("one clear message, and no stack trace", () => {
     expect(resumed.json.output).toBe("finished");
     const trace = (await cli("trace", resumed.json.id, "--json")).json;
     expect(trace.filter(({ type }) => type === "attempt.lost")).toHaveLength(1);
+  });
+});
+
+describe("with an agent", () => {
+  const helper = `import { agent, tool } from "keelson";
+    const input = { "~standard": { validate: (value) => ({ value }), jsonSchema: { input: () => ({ type: "object" }) } } };
+    const pay = tool({ description: "Pays.", input, review: true, execute: () => "paid" });
+    const look = tool({ kind: "read", description: "Looks.", input, execute: () => "seen" });
+    export default agent("helper", { tools: { pay, look }, stream: false, evidence: () => true });`;
+  async function command(script, args, input?) {
+    const { spec } = await mockModels(script);
+    return keelson([...args, "helper.ts", "--model", spec], { cwd: scratch({ "helper.ts": helper }), input });
+  }
+
+  test("a piped chat prints each answer, and exits 1 if any turn failed", async () => {
+    const script = ({ messages }) =>
+      messages.at(-1).content === "fail"
+        ? { error: { message: "no" }, status: 400 }
+        : says(`${messages.at(-1).content}!`);
+    expect(await command(script, ["chat"], "one\nfail\nthree\n")).toMatchObject({
+      code: 1,
+      stdout: "one!\nthree!\n",
+    });
+  });
+
+  test("a piped chat that comes to wait names the messages that it did not send, and none of them approves", async () => {
+    const { code, json, stderr } = await command(
+      () => calls(["pay", {}]),
+      ["chat", "--json"],
+      "pay\nnext\nyes\n",
+    );
+    expect([code, json.status, json.unsent]).toEqual([3, "waiting", ["next", "yes"]]);
+    expect(stderr).toContain("Not sent, because the thread is waiting:\n  next\n  yes\n");
+  });
+
+  test("progress names turns and tools, and not the nodes that they are made of", async () => {
+    const { stderr } = await command(inTurns(calls(["look", {}]), calls(["pay", {}])), ["run", "--json"]);
+    expect(stderr.match(/^[·✓].*/gm)).toEqual(["· turn 2/pay: waiting for a review of revision 1"]);
   });
 });
