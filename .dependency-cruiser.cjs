@@ -39,7 +39,7 @@ module.exports = {
     forbid(
       "examples-use-the-public-api",
       { path: "^examples/" },
-      { path: "^src/", pathNot: "^src/(documents/)?index\\.ts$" },
+      { path: "^src/", pathNot: "^src/(documents/|testing/)?index\\.ts$" },
     ),
     ...LAYERS.slice(0, -1).map((layer, index) =>
       forbid("imports-point-upward", { path: oneOf([layer]) }, { path: oneOf(LAYERS.slice(index + 1)) }),

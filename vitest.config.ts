@@ -7,7 +7,7 @@ export default defineConfig({
   resolve: {
     alias: [
       { find: /^keelson$/, replacement: source("index.ts") },
-      { find: /^keelson\/documents$/, replacement: source("documents/index.ts") },
+      { find: /^keelson\/(documents|testing)$/, replacement: source("$1/index.ts") },
     ],
   },
   test: { include: ["test/**/*.test.ts"], testTimeout: 60_000, hookTimeout: 60_000, maxWorkers: 3 },

@@ -1,6 +1,5 @@
-import type { AgentResult } from "../agent/options.ts";
+import { isAgentResult } from "../agent/mark.ts";
 import type { RunError, RunResult, Waiting, WaitingBudget, WaitingReview } from "../ports/host.ts";
-import { List } from "../values/list.ts";
 import type { Hint } from "./hints.ts";
 import { display, indent, table } from "./terminal.ts";
 
@@ -86,11 +85,6 @@ function describeWait(item: Waiting, run: string, hint: Hint, seen: ReadonlySet<
         ["Or give the run up:", hint("cancel", run)],
       ])}`;
   }
-}
-
-/** A person wants an agent's answer. Its transcript is in `--json`. */
-function isAgentResult(output: unknown): output is AgentResult<unknown> {
-  return Object(output).transcript instanceof List && "cutShort" in Object(output);
 }
 
 function describeError({ name, message, node, cause }: RunError): string {

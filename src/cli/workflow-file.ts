@@ -45,7 +45,10 @@ export async function loadWorkflowFile(file: string): Promise<WorkflowFile> {
   // The file gets this very copy of the library, wherever it lies.
   const jiti = createJiti(import.meta.url, {
     virtualModules: { keelson },
-    alias: { "keelson/documents": join(import.meta.dirname, "../documents/index.js") },
+    alias: {
+      "keelson/documents": join(import.meta.dirname, "../documents/index.js"),
+      "keelson/testing": join(import.meta.dirname, "../testing/index.js"),
+    },
     interopDefault: false,
   });
   let exported: Record<string, unknown> = {};

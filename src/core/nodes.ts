@@ -137,7 +137,7 @@ function concludePass(decision: Decision, scope: Scope, node: LoopNode, exit: bo
     const { name, agent } = flowOf(decision.plan, scope);
     const message =
       agent?.part === "loop"
-        ? `"${name}" did not answer within its maxTurns of ${node.max}. Raise maxTurns, or set lastAnswer.`
+        ? `"${name}" did not answer within its maxTurns of ${node.max}. Raise maxTurns.`
         : `"${node.name}" did not finish within its allowance of ${node.max}.`;
     const { fault } = failure("exhausted", "allowance_exhausted", message, visit.id);
     goWrong(decision, scope, { status: "exhausted", fault: { ...fault, last } });

@@ -1,9 +1,9 @@
+import { isAgentResult } from "../agent/mark.ts";
 import { KeelsonError } from "../core/error.ts";
 import type { Workflow } from "../graph/program.ts";
 import type { RunResult, UsageReport } from "../ports/host.ts";
 import type { Runtime } from "../runtime/options.ts";
 import { digestOf } from "../values/digest.ts";
-import { List } from "../values/list.ts";
 import type { Case } from "./case.ts";
 import { latencyOf } from "./latency.ts";
 import { applyScorer, type Sample, type Score, type Scorer } from "./score.ts";
@@ -36,8 +36,7 @@ function costOf({ usd, unpricedCalls }: UsageReport): number | null {
 }
 
 function answerIn(output: unknown): unknown {
-  const result = Object(output);
-  return result.transcript instanceof List && "cutShort" in result ? result.output : output;
+  return isAgentResult(output) ? output.output : output;
 }
 
 function verdictOn(result: RunResult, scores: Record<string, Score>): Pick<Trial, "outcome" | "reason"> {

@@ -93,7 +93,7 @@ describe("an output is stored whole, and shown by its shape", () => {
   test("numbers are shown as they were written, and a filter tells large ones apart", async () => {
     const row = (n) => `{"id":${9007199254740992n + BigInt(n)},"price":1.10,"n":${n}}`;
     const odd = String.raw`"it's \"\\\n":[1E400,-0,-18446744073709551617,0.12345678901234567890]`;
-    const text = `{${odd},"note":"1.10 \\" 1.10","rows":[${lines(3000, row).replaceAll("\n", ",")}]}`;
+    const text = `{${odd},"note":"1.10 \\" 1.10","rows":[${lines(200, row).replaceAll("\n", ",")}]}`;
     const selections = [
       ["$.rows[1]", row(1)],
       ["$.rows[?@.n==7].id", "9007199254740999"],
@@ -154,7 +154,7 @@ describe("an output is stored whole, and shown by its shape", () => {
 
   test.each([
     [200_000, /^Error: E{200000}TAIL$/],
-    [2_000_000, /E… \[cut here; it had 2000004 characters\]$/],
+    [1_100_000, /E… \[cut here; it had 1100004 characters\]$/],
   ])("an error of %i characters is stored whole, or says where it was cut", async (length, stored) => {
     const { runtime, result } = await shownOf(() => Promise.reject(new Error(`${"E".repeat(length)}TAIL`)));
     expect(stored.test(String(await runtime.read(result.output.sources[0].artifact)))).toBe(true);

@@ -1,0 +1,1 @@
+export * from "../eval/index.ts";
