@@ -1,1 +1,2 @@
 export * from "../eval/index.ts";
+export * from "./kit/index.ts";

@@ -1,0 +1,1 @@
+export { type Reply, type Script, type ScriptedModel, scriptedModel } from "./scripted-model.ts";
