@@ -1,4 +1,4 @@
-import { type Event, needsSync } from "../core/events.ts";
+import { needsSync } from "../core/events.ts";
 import { type Input, type Refusal, STALE } from "../core/inputs.ts";
 import { commandOf, nextWork, overdue } from "../core/pending.ts";
 import type { StoredRef } from "../core/ref.ts";
@@ -30,7 +30,6 @@ interface Flight {
   at: number;
   submissions: Submission[];
   refusals: (Refusal | undefined)[];
-  events: Event[];
   touched: Set<string>;
   started: Set<number>;
   change?: Change;
@@ -104,7 +103,6 @@ export class Driver implements Writer, Principal {
       at,
       submissions: this.#inbox,
       refusals: [],
-      events: [],
       touched: this.#touched,
       started: new Set(),
     };
@@ -126,8 +124,7 @@ export class Driver implements Writer, Principal {
     batch.sync ||= replica.events.some(needsSync);
 
     const release = this.#isIdle(at);
-    flight.events = replica.events;
-    if (flight.events.length === 0 && !release) return;
+    if (replica.events.length === 0 && !release) return;
     flight.change = replica.seal(at, release);
     batch.changes.push(flight.change);
   }
@@ -144,7 +141,7 @@ export class Driver implements Writer, Principal {
     }
     this.committedHead = this.replica.position.head;
     for (const [index, { settled }] of flight.submissions.entries()) settled?.(flight.refusals[index]);
-    this.#station.runs.announce(this.replica, flight.at, flight.events);
+    this.#station.runs.announce(flight.change);
     if (flight.change?.release) this.#end({ reason: "released", replica: this.replica });
     else for (const id of flight.touched) this.#duties.reconcile(id, flight.started);
     if (flight.change?.effects.length) this.#station.resources.nudge();

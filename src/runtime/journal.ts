@@ -1,4 +1,6 @@
 import { KeelsonError } from "../core/error.ts";
+import type { Event } from "../core/events.ts";
+import type { TraceEvent } from "../ports/host.ts";
 import type { Entry, RunIdentity, RunRecord, Store } from "../ports/store.ts";
 import { sha256 } from "../values/digest.ts";
 
@@ -17,6 +19,14 @@ export function genesis({ id, plan }: RunIdentity): Position {
 
 export function entryAfter({ seq, head }: Position, at: number, events: string): Entry {
   return { seq: seq + 1, at, events, hash: sha256(`${head}\n${seq + 1}\n${at}\n${events}`) };
+}
+
+/** An entry's events as a trace shows them, shared with no one. */
+export function eventsIn(run: string, { seq, at, events }: Entry): TraceEvent[] {
+  // A spread takes several times as long, since events have so many shapes.
+  return (JSON.parse(events) as Event[]).map((event) =>
+    Object.assign({ run: run + event.scope, seq, at }, event),
+  );
 }
 
 export function damaged(run: string, problem: string): KeelsonError {

@@ -1,14 +1,13 @@
 import { KeelsonError } from "../core/error.ts";
-import type { Event } from "../core/events.ts";
 import type { Input, Refusal } from "../core/inputs.ts";
 import { overdue } from "../core/pending.ts";
 import type { Plan } from "../core/plan.ts";
 import type { TraceEvent } from "../ports/host.ts";
 import type { Ledger } from "../ports/ledger.ts";
 import type { Machine } from "../ports/machine.ts";
-import type { RunRecord, Store } from "../ports/store.ts";
+import type { Change, Entry, RunRecord, Store } from "../ports/store.ts";
 import type { Blob, Vault } from "../values/vault.ts";
-import { entriesOf } from "./journal.ts";
+import { entriesOf, eventsIn } from "./journal.ts";
 import { Replica } from "./replica.ts";
 
 /** Splits a run's, nested run's or waiting id into the root's id and a path that is "" or starts with "/". */
@@ -27,13 +26,13 @@ export class Runs {
   readonly vault: Vault;
   readonly machine: Machine;
   readonly #plans = new Map<string, Plan>();
-  readonly #committed: (run: string, seq: number, at: number, events: Event[]) => void;
+  readonly #committed: (run: string, entry: Entry) => void;
 
   constructor(
     store: Store & Ledger,
     vault: Vault,
     machine: Machine,
-    committed: (run: string, seq: number, at: number, events: Event[]) => void,
+    committed: (run: string, entry: Entry) => void,
   ) {
     this.store = store;
     this.vault = vault;
@@ -65,15 +64,14 @@ export class Runs {
   }
 
   async *events(record: RunRecord): AsyncGenerator<TraceEvent> {
-    for await (const { seq, at, events } of entriesOf(this.store, record)) {
-      for (const event of JSON.parse(events) as Event[])
-        yield { run: record.id + event.scope, seq, at, ...event };
+    for await (const entry of entriesOf(this.store, record)) {
+      for (const event of eventsIn(record.id, entry)) yield event;
     }
   }
 
   /** Tells listeners of events that are now in the journal. */
-  announce(replica: Replica, at: number, events: Event[]): void {
-    if (events.length > 0) this.#committed(replica.identity.id, replica.position.seq, at, events);
+  announce(change: Change | undefined): void {
+    if (change?.entry) this.#committed(change.run, change.entry);
   }
 
   /** Gives inputs to a run from outside. Its owner, if it has one, meets a conflict and reloads. */
@@ -85,19 +83,18 @@ export class Runs {
     const replica = await this.load(await this.record(id));
     let refusal: Refusal | undefined;
     let changed = false;
-    let events: Event[] = [];
-    let now = 0;
+    let change: Change | undefined;
     await this.store.amend(id, replica.position.seq, blobs, (newer) => {
       for (const entry of newer) replica.absorb(entry);
-      now = this.machine.now();
+      const now = this.machine.now();
       for (const tick of overdue(replica.state, now)) replica.decide(tick, now);
       const before = replica.events.length;
       for (const input of inputs) refusal = replica.decide(input, now);
-      events = replica.events;
-      changed = events.length > before;
-      return events.length > 0 ? replica.seal(now, true) : undefined;
+      changed = replica.events.length > before;
+      change = replica.events.length > 0 ? replica.seal(now, true) : undefined;
+      return change;
     });
-    this.announce(replica, now, events);
+    this.announce(change);
     return { refusal, changed };
   }
 }

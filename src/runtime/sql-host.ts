@@ -1,5 +1,5 @@
 import { KeelsonError, messageOf } from "../core/error.ts";
-import type { Event, Resolution } from "../core/events.ts";
+import type { Resolution } from "../core/events.ts";
 import type { Plan } from "../core/plan.ts";
 import { hasEnded, type Ref } from "../core/ref.ts";
 import { shapeDifference } from "../core/shape.ts";
@@ -24,7 +24,7 @@ import type {
 } from "../ports/host.ts";
 import type { Ledger } from "../ports/ledger.ts";
 import type { Machine } from "../ports/machine.ts";
-import type { RunRecord, Store } from "../ports/store.ts";
+import type { Entry, RunRecord, Store } from "../ports/store.ts";
 import { type Artifact, type ByteRange, readArtifact } from "../values/artifact.ts";
 import type { Secrets } from "../values/secrets.ts";
 import { Vault } from "../values/vault.ts";
@@ -32,6 +32,7 @@ import type { Invariants } from "../verify/invariants.ts";
 import { Answers } from "./answers.ts";
 import type { Catalog, Served } from "./catalog.ts";
 import type { Driver } from "./driver.ts";
+import { eventsIn } from "./journal.ts";
 import type { RunOptions, Runtime, RuntimeOptions } from "./options.ts";
 import { Runs, splitId } from "./runs.ts";
 import { Starter } from "./starter.ts";
@@ -68,11 +69,10 @@ export class SqlHost implements Runtime {
     const report =
       settings.onError ?? ((error: unknown): void => process.emitWarning(messageOf(error), "KeelsonWarning"));
     const vault = new Vault((hash) => store.blob(hash), secrets);
-    const announce = (run: string, seq: number, at: number, events: Event[]): void => {
-      for (const event of onEvent ? events : []) {
+    const announce = (run: string, entry: Entry): void => {
+      for (const event of onEvent ? eventsIn(run, entry) : []) {
         try {
-          // A copy, since the state holds parts of the event itself.
-          onEvent?.({ run: run + event.scope, seq, at, ...structuredClone(event) });
+          onEvent?.(event);
         } catch (error) {
           report(error);
         }

@@ -24,8 +24,37 @@ const UNFINISHED = "status IN ('queued', 'running', 'waiting')";
 const UNBLOCKED = `SELECT run FROM resource_claims AS asker WHERE NOT held
   AND NOT EXISTS (SELECT 1 FROM resource_claims WHERE resource = asker.resource AND held)`;
 
+// SQLite compiles a statement anew at every call if a bare parameter is its LIMIT, or may pick a partial
+// index. That costs several times the query, and a CAST prevents it.
+const ENTRIES = `SELECT place & 0xffffffff AS seq, at, lower(hex(hash)) AS hash, events FROM entries
+  WHERE place > (${NUMBER} << 32 | ?2) AND place < (${NUMBER} + 1 << 32) ORDER BY place LIMIT CAST(?3 AS INTEGER)`;
+const ADD_ENTRY = `INSERT INTO entries VALUES (${NUMBER} << 32 | ?2, ?3, unhex(?4), ?5)`;
+
+const MOVE = `UPDATE runs SET seq = coalesce(?, seq), head = coalesce(?, head),
+  updated_at = coalesce(?, updated_at), status = ?`;
+const FENCE = "WHERE id = ? AND head = ? AND owner = ?";
+const ADVANCE = `${MOVE} ${FENCE}`;
+const ADVANCE_WITH_LEASE = `${MOVE}, owner = ?, due_at = ? ${FENCE}`;
+
+const OURS = "shape IN (SELECT value FROM json_each(?1))";
+const CLAIMABLE = [
+  "owner IN (SELECT value FROM json_each(?2))",
+  "due_at <= CAST(?3 AS INTEGER)",
+  `owner IS NULL AND id IN (${UNBLOCKED})`,
+];
+const CLAIMABLE_RUN = `SELECT id FROM runs WHERE id = ?4 AND ${OURS} AND ${UNFINISHED}
+  AND (${CLAIMABLE.join(" OR ")} OR owner = ?5 OR (?6 AND owner IS NULL))`;
+const CLAIMABLE_RUNS = `SELECT DISTINCT id
+  FROM (${CLAIMABLE.map((due) => `SELECT id FROM runs WHERE ${due} AND ${OURS}`).join(" UNION ALL ")})
+  LIMIT CAST(?4 AS INTEGER)`;
+
 function present<T>(row: Row): T {
-  return Object.fromEntries(Object.entries(row).filter(([, value]) => value !== null)) as T;
+  const fields: Row = {};
+  for (const column in row) {
+    const value = row[column];
+    if (value !== null && value !== undefined) fields[column] = value;
+  }
+  return fields as T;
 }
 
 /** The store and the ledger in one SQLite file, which several processes on one machine may share. */
@@ -96,7 +125,8 @@ export class SqliteStore implements Store, Ledger {
   }
 
   async renew({ worker, leaseMs }: Lease, runs: string[]): Promise<void> {
-    const sql = "UPDATE runs SET due_at = ? WHERE owner = ? AND id IN (SELECT value FROM json_each(?))";
+    const sql =
+      "UPDATE runs SET due_at = ? WHERE owner = CAST(? AS TEXT) AND id IN (SELECT value FROM json_each(?))";
     this.#db.transaction(false, () => this.#db.run(sql, this.#now() + leaseMs, worker, JSON.stringify(runs)));
   }
 
@@ -114,9 +144,9 @@ export class SqliteStore implements Store, Ledger {
     const columns = (["status", "workflow", "key", "owner"] as const).filter(
       (column) => filter[column] !== undefined,
     );
-    const where = ["1", ...columns.map((column) => `${column} = ?`)].join(" AND ");
+    const where = ["1", ...columns.map((column) => `${column} = CAST(? AS TEXT)`)].join(" AND ");
     const values = columns.map((column): Parameter => filter[column] ?? null);
-    const sql = `SELECT ${RUN} FROM runs WHERE ${where} ORDER BY n DESC LIMIT ?`;
+    const sql = `SELECT ${RUN} FROM runs WHERE ${where} ORDER BY n DESC LIMIT CAST(? AS INTEGER)`;
     return this.#db.all(sql, ...values, limit).map(present<RunRecord>);
   }
 
@@ -198,9 +228,7 @@ export class SqliteStore implements Store, Ledger {
   }
 
   #entries(run: string, afterSeq: number, limit: number): Entry[] {
-    const sql = `SELECT place & 0xffffffff AS seq, at, lower(hex(hash)) AS hash, events FROM entries
-      WHERE place > (${NUMBER} << 32 | ?2) AND place < (${NUMBER} + 1 << 32) ORDER BY place LIMIT ?3`;
-    return this.#db.all(sql, run, afterSeq, limit) as unknown as Entry[];
+    return this.#db.all(ENTRIES, run, afterSeq, limit) as unknown as Entry[];
   }
 
   #create({ create, entry, status, release }: Change, { worker, leaseMs }: Lease, now: number): boolean {
@@ -219,26 +247,16 @@ export class SqliteStore implements Store, Ledger {
     { worker, leaseMs, sync }: Batch,
     now: number,
   ): boolean {
-    const head =
-      "seq = coalesce(?, seq), head = coalesce(?, head), updated_at = coalesce(?, updated_at), status = ?";
     const moved = [entry?.seq ?? null, entry?.hash ?? null, entry?.at ?? null, status];
     // A plain step leaves the lease alone, and so touches no index.
     const lease = release ? [null, release.dueAt ?? null] : sync ? [worker, now + leaseMs] : [];
-    const sql = `UPDATE runs SET ${head}${lease.length > 0 ? ", owner = ?, due_at = ?" : ""} WHERE id = ? AND head = ? AND owner = ?`;
+    const sql = lease.length > 0 ? ADVANCE_WITH_LEASE : ADVANCE;
     return this.#db.run(sql, ...moved, ...lease, run, after, worker).changes > 0;
   }
 
   #append({ run, entry, snapshot, effects }: Change): void {
     const db = this.#db;
-    if (entry)
-      db.run(
-        `INSERT INTO entries VALUES (${NUMBER} << 32 | ?2, ?3, unhex(?4), ?5)`,
-        run,
-        entry.seq,
-        entry.at,
-        entry.hash,
-        entry.events,
-      );
+    if (entry) db.run(ADD_ENTRY, run, entry.seq, entry.at, entry.hash, entry.events);
     if (snapshot) {
       const { seq, head, checksum, state } = snapshot;
       db.run(
@@ -257,18 +275,9 @@ export class SqliteStore implements Store, Ledger {
   }
 
   #claimable({ worker, shapes, dead, limit, run }: Claim): Row[] {
-    const ours = "shape IN (SELECT value FROM json_each(?1))";
-    const orphaned = "owner IN (SELECT value FROM json_each(?2))";
-    const unblocked = `owner IS NULL AND id IN (${UNBLOCKED})`;
     const common = [JSON.stringify(shapes), JSON.stringify(dead), this.#now()];
-    if (run) {
-      const sql = `SELECT id FROM runs WHERE id = ?4 AND ${ours} AND ${UNFINISHED}
-        AND (${orphaned} OR due_at <= ?3 OR ${unblocked} OR owner = ?5 OR (?6 AND owner IS NULL))`;
-      return this.#db.all(sql, ...common, run.id, worker, Number(run.early));
-    }
-    const sql = [orphaned, "due_at <= ?3", unblocked].map(
-      (due) => `SELECT id FROM runs WHERE ${due} AND ${ours}`,
-    );
-    return this.#db.all(`SELECT DISTINCT id FROM (${sql.join(" UNION ALL ")}) LIMIT ?4`, ...common, limit);
+    return run
+      ? this.#db.all(CLAIMABLE_RUN, ...common, run.id, worker, Number(run.early))
+      : this.#db.all(CLAIMABLE_RUNS, ...common, limit);
   }
 }
