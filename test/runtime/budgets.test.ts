@@ -125,6 +125,19 @@ test("many branches wait on one budget, and a raise that is repeated adds nothin
   expect((await runtime.resume(id)).output).toBe(50);
 });
 
+test("a raise of a budget that no longer waits is told so, and one that never waited is not found", async () => {
+  const flow = workflow("flow", waits({ tokens: 100 }))
+    .step("a", spend(500))
+    .done(() => 1);
+  const runtime = await open();
+  const { id, waiting } = await runtime.run(flow);
+  await runtime.raise(waiting[0].id, { tokens: 100 });
+  const [again] = (await runtime.resume(id)).waiting;
+  await runtime.cancel(id);
+  await expect(runtime.raise(again.id, { tokens: 500 })).rejects.toMatchObject({ code: "not_open" });
+  await expect(runtime.raise(`${id}/budget:3`, { tokens: 500 })).rejects.toMatchObject({ code: "not_found" });
+});
+
 test("a child waits to be admitted, and raising its own budget widens those above only by what they lack", async () => {
   const child = workflow("child", waits({ tokens: 300 }))
     .step("a", spend(500))

@@ -350,6 +350,20 @@ describe("resources", () => {
     },
   );
 
+  test("a run that waits for a resource names its holder, even once it has passed to another run", async () => {
+    const flow = sending({ send: lost, resource: "account" });
+    const other = workflow("other")
+      .effect("sent", { send: lost, resource: "account" }, { of: "input" })
+      .done(() => 1, accepted);
+    const runtime = await open({ adopt: false });
+    const [first, blocked] = [await runtime.run(flow), await runtime.run(other)];
+    expect(blocked.waiting).toMatchObject([{ heldBy: first.id }]);
+    await runtime.resolve(first.waiting[0].id, { resolution: "happened" });
+    const next = await runtime.run(flow);
+    expect(next.waiting).toMatchObject([{ kind: "effect" }]);
+    expect((await runtime.show(blocked.id)).waiting).toMatchObject([{ kind: "resource", heldBy: next.id }]);
+  });
+
   test("a holder that is only resting between attempts needs no person", async () => {
     const busy = Object.assign(new Rejected("busy", { retryable: true }), { retryAfterMs: 5200 });
     const flow = sending({ send: vi.fn().mockRejectedValueOnce(busy), resource: "account" });

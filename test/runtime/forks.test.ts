@@ -50,6 +50,16 @@ test("another payload at the same effect is sent only when a person says so, or 
   expect(send.mock.calls.map(([text]) => text)).toEqual(["first", "second", "first"]);
 });
 
+test("the question whether a fork may send cannot be revised, and says so", async () => {
+  const { runtime, fork, draft } = await published({ reviewed: false });
+  draft.mockReturnValue("second");
+  const forked = await fork("draft");
+  await expect(runtime.revise(forked.waiting[0].id, { value: "third" })).rejects.toMatchObject({
+    code: "not_editable",
+  });
+  expect((await approveFirst(runtime, forked)).output.sent.value).toBe("receipt for second");
+});
+
 test("an effect whose outcome is unknown is not sent by a fork, nor after it was abandoned", async () => {
   const { runtime, source, fork, send } = await published({
     reviewed: false,
