@@ -1,4 +1,4 @@
-import type { Connection, Sql } from "../../stores/sqlite/connection.ts";
+import type { Connection, Parameter, Sql } from "../../stores/sqlite/connection.ts";
 import { IN_MEMORY, openDatabase } from "../../stores/sqlite/open.ts";
 
 /**
@@ -7,14 +7,13 @@ import { IN_MEMORY, openDatabase } from "../../stores/sqlite/open.ts";
  */
 export class Disk implements Sql {
   readonly path = IN_MEMORY;
-  readonly run: Sql["run"];
   readonly all: Sql["all"];
   readonly value: Sql["value"];
   readonly #connection: Connection;
+  #writes = 0;
 
   private constructor(connection: Connection) {
     this.#connection = connection;
-    this.run = connection.run.bind(connection);
     this.all = connection.all.bind(connection);
     this.value = connection.value.bind(connection);
     connection.exec("PRAGMA temp_store = MEMORY; BEGIN");
@@ -24,15 +23,20 @@ export class Disk implements Sql {
     return new Disk(await openDatabase(IN_MEMORY));
   }
 
+  run(sql: string, ...parameters: Parameter[]): ReturnType<Sql["run"]> {
+    const result = this.#connection.run(sql, ...parameters);
+    if (result.changes > 0) this.#writes++;
+    return result;
+  }
+
   transaction<T>(sync: boolean, work: () => T): T {
-    const changes = (): unknown => this.value("SELECT total_changes()");
-    const before = sync && changes();
-    this.run("SAVEPOINT one");
+    const before = this.#writes;
+    this.#connection.run("SAVEPOINT one");
     try {
       const result = work();
-      this.run("RELEASE one");
+      this.#connection.run("RELEASE one");
       // SQLite syncs only a transaction that wrote something.
-      if (sync && changes() !== before) this.flush();
+      if (sync && this.#writes > before) this.flush();
       return result;
     } catch (error) {
       this.#connection.exec("ROLLBACK TO one; RELEASE one");
@@ -42,8 +46,8 @@ export class Disk implements Sql {
 
   /** All so far reaches the disk, as it does sooner or later with no sync. */
   flush(): void {
-    this.run("COMMIT");
-    this.run("BEGIN");
+    this.#connection.run("COMMIT");
+    this.#connection.run("BEGIN");
   }
 
   losePower(): void {

@@ -31,6 +31,11 @@ function processOf({ services }: Context): Process {
   return services.process as Process;
 }
 
+/** A stack is journaled, and a real one would make a seed's journals differ from one checkout to the next. */
+function placeless(error: Error): Error {
+  return Object.assign(error, { stack: error.message });
+}
+
 /** The world beyond the database: it does the work of random workflows, and knows what really happened. */
 export class Outside {
   readonly #around: Surroundings;
@@ -55,7 +60,7 @@ export class Outside {
       if (random.chance(0.5)) reservation.settle({ tokens: random.between(0, tokens + 5) });
     }
     if (random.chance(0.35)) await process.wait(random.between(1, random.chance(0.1) ? 1500 : 200));
-    if (random.chance(0.07)) throw new Error("A step failed.");
+    if (random.chance(0.07)) throw placeless(new Error("A step failed."));
   }
 
   effect({
@@ -148,7 +153,7 @@ export class Outside {
         complain(`Two effects were under way on "${fresh.resource}" at once.`);
 
     const fate = random.next();
-    if (fate < 0.08) throw new Rejected("The target refused.", { retryable: fate < 0.05 });
+    if (fate < 0.08) throw placeless(new Rejected("The target refused.", { retryable: fate < 0.05 }));
     const flightMs = random.between(0, random.chance(0.15) ? 1500 : 80);
     if (fate >= 0.16) {
       dealings.inFlight++;
@@ -160,7 +165,7 @@ export class Outside {
       });
     }
     await process.wait(fate < 0.3 ? random.between(0, flightMs) : flightMs + random.between(1, 80));
-    if (fate < 0.3) throw new Error("No response came.");
+    if (fate < 0.3) throw placeless(new Error("No response came."));
     return "receipt";
   }
 
@@ -168,7 +173,7 @@ export class Outside {
     const { random } = this.#around;
     const truth = this.truthOf(context.run, context.key);
     await processOf(context).wait(random.between(0, 50));
-    if (random.chance(0.1)) throw new Error("The look-up failed.");
+    if (random.chance(0.1)) throw placeless(new Error("The look-up failed."));
     if (truth === "happened" && random.chance(0.7)) return { status: "found", value: "receipt" };
     return { status: truth === "absent" && random.chance(0.3) ? "never" : "not_found" };
   }

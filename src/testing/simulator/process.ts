@@ -5,8 +5,16 @@ import type { Store } from "../../ports/store.ts";
 import type { Random } from "../random.ts";
 import type { Timeline } from "../timeline.ts";
 
-export type Fault =
-  "crash" | "stall" | "shutdown" | "busy database" | "lost commit reply" | "clock jump" | "power loss";
+export const FAULTS = [
+  "crash",
+  "stall",
+  "shutdown",
+  "busy database",
+  "lost commit reply",
+  "clock jump",
+  "power loss",
+] as const;
+export type Fault = (typeof FAULTS)[number];
 
 /** What a process needs of the simulation around it. */
 export interface Surroundings {

@@ -18,7 +18,7 @@ import { Disk } from "./disk.ts";
 import { Outside } from "./outside.ts";
 import { People } from "./people.ts";
 import { Plans } from "./plans.ts";
-import { type Fault, isInjected, Process, type Surroundings } from "./process.ts";
+import { FAULTS, type Fault, isInjected, Process, type Surroundings } from "./process.ts";
 
 export const RUNS_PER_SEED = 40;
 const LEASE_MS = 600;
@@ -69,16 +69,7 @@ class Simulation implements Surroundings {
     );
     const plans = new Plans(random, this.#outside);
     this.#workflows = Array.from({ length: 4 }, () => plans.next());
-    const faults: Fault[] = [
-      "crash",
-      "stall",
-      "shutdown",
-      "busy database",
-      "lost commit reply",
-      "clock jump",
-      "power loss",
-    ];
-    this.#faults = faults.filter(() => random.chance(0.6));
+    this.#faults = FAULTS.filter(() => random.chance(0.6));
     this.#faultRate = random.pick([0.004, 0.012, 0.03]);
   }
 
