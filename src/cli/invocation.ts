@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { KeelsonError, messageOf } from "../core/error.ts";
 import { createRuntime, DEFAULT_DATABASE } from "../create-runtime.ts";
@@ -9,6 +9,9 @@ import { Progress } from "./progress.ts";
 import { describeResult } from "./report.ts";
 import { Terminal } from "./terminal.ts";
 import { isInProject, loadWorkflowFile, type Origin, originOf, type WorkflowFile } from "./workflow-file.ts";
+
+/** A limit with which a listing leaves nothing out. */
+export const EVERY_RUN = 2 ** 31 - 1;
 
 export interface CommonFlags {
   db?: string;
@@ -45,8 +48,9 @@ export class Invocation {
           : resolve(db);
   }
 
+  /** An empty file is none: opening it would write a database into it. */
   get hasDatabase(): boolean {
-    return existsSync(this.#db) || this.#db.includes("://");
+    return (existsSync(this.#db) && statSync(this.#db).size > 0) || this.#db.includes("://");
   }
 
   /** Opens the database to read or answer. It runs no workflow, and creates no file. */

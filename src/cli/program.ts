@@ -4,11 +4,14 @@ import { DEFAULT_DATABASE } from "../create-runtime.ts";
 import { EVAL_DATABASE } from "../eval/database.ts";
 import { approve, cancel, deny, raise, resolve, revise } from "./answer-commands.ts";
 import { chat } from "./chat-command.ts";
+import type { CheckFlags } from "./check-command.ts";
 import type { EvalFlags } from "./eval-command.ts";
+import type { GraphFlags } from "./graph-command.ts";
 import type { CommonFlags, Invocation } from "./invocation.ts";
 import { list, show, trace } from "./read-commands.ts";
 import { fork, resume, run } from "./run-commands.ts";
 import { usage } from "./usage-command.ts";
+import type { VerifyFlags } from "./verify-command.ts";
 
 /** A parsed command line, ready to be carried out. It resolves with the exit code. */
 export interface Order {
@@ -128,6 +131,28 @@ export function parseOrder(argv: string[]): Order | undefined {
     .option("--key <key>", "the same key takes up the same runs, and scores them again")
     .option("--send-effects", "allow a workflow with effects, which are really sent")
     .option("--approve", "approve every review, unread");
+  add(
+    "check <file>",
+    "check a workflow, bound what a run can use and, with --db, list the runs that it would strand",
+    async (invocation, file, flags: CheckFlags) =>
+      (await import("./check-command.ts")).check(invocation, file, flags),
+    "none",
+  ).option("--model <spec>", "the model to price calls at; repeat it for fallbacks", gather);
+  add(
+    "graph <file>",
+    "print a workflow as a diagram",
+    async (invocation, file, flags: GraphFlags) =>
+      (await import("./graph-command.ts")).graph(invocation, file, flags),
+    "none",
+  ).addOption(
+    new Option("--format <format>", "the diagram's language").choices(["mermaid", "dot"]).default("mermaid"),
+  );
+  const verifying: Command = add(
+    "verify [run]",
+    "check stored runs against their hash chains and the invariants",
+    async (invocation, _, flags: VerifyFlags) =>
+      (await import("./verify-command.ts")).verify(invocation, verifying.args[0], flags),
+  ).option("--file <path>", "the workflow's file, whose invariants are checked too");
   add("usage <run>", "explain where a run's tokens went", usage);
   add("list", "list runs, newest first", (invocation, _, flags: Parameters<typeof list>[1]) =>
     list(invocation, flags),

@@ -2,8 +2,10 @@ import { existsSync, realpathSync, statSync } from "node:fs";
 import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { KeelsonError, messageOf } from "../core/error.ts";
 import { isWorkflow, type Workflow } from "../graph/program.ts";
+import { assertInvariants } from "../graph/vocabulary.ts";
 import * as keelson from "../index.ts";
 import type { RuntimeOptions } from "../runtime/options.ts";
+import type { Invariants } from "../verify/invariants.ts";
 
 export interface WorkflowFile {
   path: string;
@@ -35,8 +37,8 @@ function placeOf(error: unknown): string | undefined {
 
 /** Loads a TypeScript or JavaScript file whose default export is a workflow. */
 export async function loadWorkflowFile(file: string): Promise<WorkflowFile> {
-  const refuse = (problem: string): never => {
-    throw new KeelsonError("invalid_workflow", `Cannot load ${file}: ${problem}`);
+  const refuse = (problem: string, details?: KeelsonError["details"]): never => {
+    throw new KeelsonError("invalid_workflow", `Cannot load ${file}: ${problem}`, { details });
   };
   const stat = statSync(file, { throwIfNoEntry: false });
   if (!stat?.isFile()) refuse(stat ? "it is a folder. Name the workflow's file." : "there is no such file.");
@@ -57,7 +59,10 @@ export async function loadWorkflowFile(file: string): Promise<WorkflowFile> {
   } catch (error) {
     const [message = ""] = messageOf(error).split("\nRequire stack:");
     const place = placeOf(error);
-    refuse(`${message.trim()}${place && !message.includes(path) ? `\n  (${place})` : ""}`);
+    refuse(
+      `${message.trim()}${place && !message.includes(path) ? `\n  (${place})` : ""}`,
+      error instanceof KeelsonError ? error.details : undefined,
+    );
   }
   const found = [exported, exported.default, Object(exported.default).default].find(isWorkflow);
   const all = [...new Set(Object.values(exported).filter(isWorkflow))];
@@ -70,6 +75,12 @@ export async function loadWorkflowFile(file: string): Promise<WorkflowFile> {
     options: (exported.options ?? {}) as RuntimeOptions,
     exported,
   };
+}
+
+/** The file's `invariants` export, if it has one. */
+export function invariantsIn({ exported: { invariants } }: WorkflowFile): Invariants | undefined {
+  if (invariants !== undefined) assertInvariants(invariants);
+  return invariants;
 }
 
 export function originOf(text: string | undefined): Origin | undefined {

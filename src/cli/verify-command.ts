@@ -1,0 +1,134 @@
+import { KeelsonError, messageOf } from "../core/error.ts";
+import { hasEnded } from "../core/ref.ts";
+import type { Host, RunSummary, Verification } from "../ports/host.ts";
+import type { Hold } from "../verify/audit.ts";
+import type { Invariants } from "../verify/invariants.ts";
+import type { Hint } from "./hints.ts";
+import { EVERY_RUN, type Invocation } from "./invocation.ts";
+import { type Finding, overlapsIn } from "./overlaps.ts";
+import { claimsIn, RunInvariants } from "./run-invariants.ts";
+import { indent } from "./terminal.ts";
+
+export interface VerifyFlags {
+  file?: string;
+}
+
+/** For the runs of one workflow, the user's invariants that were checked, or why none were. */
+type Coverage = { workflow: string; runs: number } & ({ checked: string[] } | { unchecked: string });
+
+interface Report {
+  runs: number;
+  events: number;
+  violations: Finding[];
+  userInvariants: Coverage[];
+}
+
+/** After one of these, a user's conditions are not asked, since they read the run's values. */
+const UNREADABLE = new Set(["hash-chain", "journal-readable", "values-kept"]);
+
+function counted(count: number, noun: string): string {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** A journal too strange to follow is a finding about that run, and must not hide those of the others. */
+async function verified(
+  host: Host,
+  { id, workflow }: RunSummary,
+  invariants?: Invariants,
+): Promise<Verification> {
+  try {
+    return await host.verify(id, invariants);
+  } catch (error) {
+    if (error instanceof KeelsonError) throw error;
+    const message = `Its journal cannot be followed: ${messageOf(error)}`;
+    const violation = {
+      invariant: "journal-readable",
+      guarantee: "durable",
+      message,
+      node: "",
+      seq: 0,
+    } as const;
+    return { id, workflow, events: 0, holds: [], violations: [violation] };
+  }
+}
+
+/** Adds the holds of the runs that were alive while one run held something. */
+async function addNeighbours(host: Host, holds: Map<string, Hold[]>): Promise<void> {
+  const own = [...holds.values()].flat();
+  for (const run of own.length > 0 ? await host.list({ limit: EVERY_RUN }) : []) {
+    const end = hasEnded(run.status) ? run.updatedAt : Infinity;
+    if (!holds.has(run.id) && own.some(({ from, until = Infinity }) => from <= end && run.createdAt <= until))
+      holds.set(run.id, (await verified(host, run)).holds);
+  }
+}
+
+/** Workers may be running, so a hold that was open when it was read may have ended before the next began. */
+async function overlaps(host: Host, holds: Map<string, Hold[]>): Promise<Finding[]> {
+  for (const id of new Set(overlapsIn(holds).flatMap(({ other }) => other ?? []))) {
+    const earlier = holds.get(id) ?? [];
+    if (earlier.every(({ until }) => until !== undefined)) continue;
+    const now = await verified(host, await host.summary(id));
+    holds.set(id, now.holds.slice(0, earlier.length));
+  }
+  return overlapsIn(holds);
+}
+
+function describe({ runs, events, violations, userInvariants }: Report, hint: Hint): string {
+  const found = violations.map(({ run, invariant, guarantee, message, node, seq }) => {
+    const place = `run ${run}${node ? `, node ${node}` : ""}, entry ${seq}`;
+    const title = `${invariant} (${guarantee ?? "your invariant"})`;
+    return `${title}\n${indent([place, message, `Look: ${hint("trace", run)}`].join("\n"))}\n`;
+  });
+  const own = userInvariants.map((each) => {
+    const those = `${counted(each.runs, "run")} of "${each.workflow}"`;
+    return "checked" in each
+      ? `Checked ${counted(each.checked.length, "invariant")} of your own on ${those}.`
+      : `Your own invariants were not checked on ${those}: ${each.unchecked}`;
+  });
+  const verdict = violations.length > 0 ? counted(violations.length, "violation") : "No violation";
+  return [...found, `${verdict} in ${counted(runs, "run")} (${counted(events, "event")}).`, ...own].join(
+    "\n",
+  );
+}
+
+export async function verify(
+  invocation: Invocation,
+  id: string | undefined,
+  { file }: VerifyFlags,
+): Promise<number> {
+  const host = await invocation.reader();
+  const named = file === undefined ? undefined : await claimsIn(file);
+  const runs =
+    id === undefined ? (await host.list({ limit: EVERY_RUN })).reverse() : [await host.summary(id)];
+  if (named && runs.length > 0 && !runs.some(({ workflow }) => workflow === named.workflow)) {
+    const which =
+      id === undefined ? "the database has no run of it" : `${id} is a run of "${runs[0]?.workflow}"`;
+    throw new KeelsonError("invalid_option", `${file} holds the workflow "${named.workflow}", and ${which}.`);
+  }
+  const finder = new RunInvariants(host, named);
+  const coverage = new Map<string, Coverage>();
+  const holds = new Map<string, Hold[]>();
+  const report: Report = { runs: runs.length, events: 0, violations: [], userInvariants: [] };
+  for (const run of runs) {
+    let own = await finder.for(run);
+    const found = await verified(host, run, typeof own === "string" ? undefined : own);
+    if (typeof own !== "string" && found.violations.some(({ invariant }) => UNREADABLE.has(invariant)))
+      own = "the journal or its values are damaged.";
+    const facts = {
+      workflow: run.workflow,
+      ...(typeof own === "string" ? { unchecked: own } : { checked: Object.keys(own) }),
+    };
+    const key = JSON.stringify(facts);
+    coverage.set(key, { ...facts, runs: (coverage.get(key)?.runs ?? 0) + 1 });
+    report.events += found.events;
+    report.violations.push(...found.violations.map((violation) => ({ run: run.id, ...violation })));
+    if (found.holds.length > 0) holds.set(run.id, found.holds);
+  }
+  if (id !== undefined) await addNeighbours(host, holds);
+  for (const overlap of await overlaps(host, holds))
+    if (id === undefined || [overlap.run, overlap.other].includes(runs[0]?.id))
+      report.violations.push(overlap);
+  report.userInvariants = [...coverage.values()];
+  invocation.terminal.result(report, () => describe(report, invocation.hint));
+  return report.violations.length > 0 ? 1 : 0;
+}
