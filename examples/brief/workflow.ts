@@ -1,11 +1,13 @@
 // A document assistant: answers a question from a folder, in quotations that it has checked.
-import { quorum, workflow } from "keelson";
+import { invariantsOf, quorum, workflow } from "keelson";
 import { gatherer, type Notes, writer } from "./agents.ts";
 import { checkDraft, choosePassages, compose, Draft } from "./draft.ts";
 import { byKeyword, byPhrase, byProximity, planQuery, survey } from "./evidence/index.ts";
 import { isPublished, locationOf, publish } from "./publish.ts";
 import { preview } from "./render.ts";
 import { Request } from "./request.ts";
+
+export { exploration } from "./exploration.ts";
 
 const NO_NOTES: Notes = { terms: [], leads: [] };
 
@@ -21,7 +23,7 @@ const gather = workflow<Request>("gather")
     leads: output.leads,
   }));
 
-export default workflow("brief", { input: Request, budget: { tokens: 900_000, calls: 300 } })
+const brief = workflow("brief", { input: Request, budget: { tokens: 900_000, calls: 300 } })
   .child("evidence", gather, { budget: { tokens: 200_000, calls: 80, tools: ["search", "read"] } })
   .parallel(
     "found",
@@ -76,3 +78,17 @@ export default workflow("brief", { input: Request, budget: { tokens: 900_000, ca
       retry: { attempts: 7, maxDelay: "2s" },
     },
   );
+
+export default brief;
+
+export const invariants = invariantsOf(
+  brief,
+  ({ always, atMost, confirmed, finished, passed, precedes, sent }) => ({
+    "quotations are checked before they are sent": precedes(passed("cited"), sent("published")),
+    "it is published once": atMost(1, confirmed("published")),
+    "each missing search is named": always(
+      finished("draft"),
+      (draft, { found }) => draft.notSearched.length === found?.missing.length,
+    ),
+  }),
+);

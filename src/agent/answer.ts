@@ -3,6 +3,8 @@ import { type JsonSchema, jsonSchemaOf } from "./json-schema.ts";
 import { inField, isObjectSchema } from "./models/schema-forms.ts";
 
 const FIELD = "value";
+/** What comes before the schema in an agent's instructions. */
+export const FORMAT_REQUEST = "Give your final answer as JSON alone, fitting this JSON Schema:\n";
 
 /** An answer's schema, and what a model is told of it. */
 export interface AnswerForm {

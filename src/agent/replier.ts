@@ -1,7 +1,7 @@
 import { KeelsonError } from "../core/error.ts";
 import type { Context } from "../graph/context.ts";
 import type { MeteredModel } from "../ports/model.ts";
-import { type AnswerForm, answerFormOf, readAnswer } from "./answer.ts";
+import { type AnswerForm, answerFormOf, FORMAT_REQUEST, readAnswer } from "./answer.ts";
 import { readablesOf } from "./governor/govern.ts";
 import { OUTPUT_TOOLS } from "./governor/output-tools.ts";
 import { fitWindow } from "./governor/window.ts";
@@ -49,9 +49,7 @@ export class Replier {
     const { output, settings, stream = true } = this.#options;
     const model = await this.#model(context);
     this.#form ??= output && (await answerFormOf(output, `The output of "${this.#name}"`));
-    const format =
-      this.#form &&
-      `Give your final answer as JSON alone, fitting this JSON Schema:\n${JSON.stringify(this.#form.told)}`;
+    const format = this.#form && FORMAT_REQUEST + JSON.stringify(this.#form.told);
     const instructions = [this.#options.instructions, format].filter(Boolean).join("\n\n");
 
     const history = progress.transcript.toArray();

@@ -6,6 +6,7 @@ import { approve, cancel, deny, raise, resolve, revise } from "./answer-commands
 import { chat } from "./chat-command.ts";
 import type { CheckFlags } from "./check-command.ts";
 import type { EvalFlags } from "./eval-command.ts";
+import type { ExploreFlags } from "./explore-command.ts";
 import type { GraphFlags } from "./graph-command.ts";
 import type { CommonFlags, Invocation } from "./invocation.ts";
 import { list, show, trace } from "./read-commands.ts";
@@ -37,6 +38,11 @@ const ASK = "show each review and ask for the answer here";
 function count(text: string): number {
   if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
   throw new InvalidArgumentError("It must be a whole number of at least 1.");
+}
+
+function whole(text: string): number {
+  if (/^\d{1,9}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("It must be a whole number.");
 }
 
 function amount(text: string): number {
@@ -153,6 +159,20 @@ export function parseOrder(argv: string[]): Order | undefined {
     async (invocation, _, flags: VerifyFlags) =>
       (await import("./verify-command.ts")).verify(invocation, verifying.args[0], flags),
   ).option("--file <path>", "the workflow's file, whose invariants are checked too");
+  add(
+    "explore <file>",
+    "run a workflow down every path within a bound, with nothing real behind it",
+    async (invocation, file, flags: ExploreFlags) =>
+      (await import("./explore-command.ts")).exploreFile(invocation, file, flags),
+    "none",
+  )
+    .option("--input <json>", "a typical input: JSON or @FILE; repeat it for more", gather)
+    .option("--bound <n>", "take every path with up to this many surprises (default: 2)", whole)
+    .option("--samples <n>", "paths with more, picked at random (default: 200)", whole)
+    .option("--seed <n>", "for those picks (default: 1)", whole)
+    .option("--time <duration>", "when to stop, and say how far it got (default: 2m)")
+    .option("--allow <rule>", "a suspicion that is meant, as RULE or RULE:NODE", gather)
+    .option("--replay <file>", "take only the path of a saved counterexample");
   add("usage <run>", "explain where a run's tokens went", usage);
   add("list", "list runs, newest first", (invocation, _, flags: Parameters<typeof list>[1]) =>
     list(invocation, flags),

@@ -1,6 +1,6 @@
 import { NODES } from "../agent/agent.ts";
 import type { TraceEvent } from "../ports/host.ts";
-import { Narrator } from "./narrate.ts";
+import { Narrator } from "../runtime/narrate.ts";
 import { inert, oneLine } from "./terminal.ts";
 
 const FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";

@@ -1,7 +1,7 @@
 import type { Status } from "../core/ref.ts";
 import type { RunSummary, TraceEvent } from "../ports/host.ts";
+import { Narrator } from "../runtime/narrate.ts";
 import type { Invocation } from "./invocation.ts";
-import { Narrator } from "./narrate.ts";
 import { oneLine, table } from "./terminal.ts";
 
 export async function show(invocation: Invocation, id: string): Promise<number> {

@@ -14,10 +14,7 @@ export function indent(text: string, by = "  "): string {
   return text.replace(/^(?=.)/gm, by);
 }
 
-export function oneLine(text: string, length = 160): string {
-  const line = text.slice(0, length * 4).replace(/\s+/g, " ");
-  return line.length > length ? `${line.slice(0, length - 1).toWellFormed()}…` : line;
-}
+export { oneLine } from "../values/one-line.ts";
 
 /** A value for a person to read, whole. */
 export function display(value: unknown): string {

@@ -91,7 +91,7 @@ async function prepareChildren(task: Task): Promise<TaskResult> {
 }
 
 /** A check that forgets to return, or returns something that only looks true, must not pass. */
-function issuesIn(verdict: unknown, what: string): Issue[] {
+export function issuesIn(verdict: unknown, what: string): Issue[] {
   if (typeof verdict === "boolean") return verdict ? [] : [{ message: `${what} returned false.` }];
   if (!Array.isArray(verdict)) {
     const got = verdict === null ? verdict : typeof verdict;

@@ -1,7 +1,7 @@
 import type { Ref } from "../core/ref.ts";
 import type { TraceEvent } from "../ports/host.ts";
 import { TAG } from "../values/encode.ts";
-import { oneLine } from "./terminal.ts";
+import { oneLine } from "../values/one-line.ts";
 
 /** One event in words. `notable` ones are worth a line of live progress. */
 export interface Line {

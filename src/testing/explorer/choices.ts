@@ -1,0 +1,72 @@
+/** One departure from the path on which all goes well. It names its place, so it survives a change of code elsewhere. */
+export interface Surprise {
+  at: string;
+  what: string;
+}
+
+export interface Option {
+  what: string;
+  /** It can only cut the run short or repeat pure code, so trying it once at each node says all there is. */
+  lone?: boolean;
+  /** It may also happen each time that its node is reached. */
+  lasts?: boolean;
+  /** It is ordinary data and no fault, so where it opens up new nodes it does not count against the bound. */
+  steers?: boolean;
+}
+
+/** A surprise that could have come. `site` is its place in the plan, the same on every visit. */
+export interface Offer extends Surprise, Omit<Option, "lasts"> {
+  site: string;
+}
+
+/** A place where the path may fork. */
+export interface Point {
+  at: string;
+  site: string;
+  options: readonly Option[];
+}
+
+const LASTING = ", every time";
+
+/** Decides each fork of one path, and notes the ways not taken since the last surprise. */
+export class Choices {
+  offers: Offer[] = [];
+  /** Every point that was passed. */
+  readonly passed = new Set<string>();
+  readonly fired: Surprise[] = [];
+  readonly #planned: Map<string, string>;
+  readonly #lasting = new Map<string, string>();
+  readonly #onFire: (surprise: Surprise) => void;
+
+  constructor(surprises: readonly Surprise[], onFire: (surprise: Surprise) => void) {
+    this.#planned = new Map(surprises.map(({ at, what }) => [at, what]));
+    this.#onFire = onFire;
+  }
+
+  /** What `pick` would say. */
+  peek({ at, site, options }: Point): string | undefined {
+    const planned = this.#lasting.get(site) ?? this.#planned.get(at);
+    return planned && options.find(({ what }) => planned === what || planned === what + LASTING)?.what;
+  }
+
+  /** The surprise that comes here, or nothing if all goes as usual. */
+  pick(point: Point): string | undefined {
+    const { at, site, options } = point;
+    const chosen = this.peek(point);
+    this.passed.add(at);
+    if (chosen === undefined) {
+      for (const { what, lone, steers, lasts } of options) {
+        this.offers.push({ at, site, what, lone, steers });
+        if (lasts) this.offers.push({ at, site, what: what + LASTING, lone });
+      }
+    } else if (!this.#lasting.has(site)) {
+      const surprise = { at, what: this.#planned.get(at) ?? chosen };
+      if (surprise.what !== chosen) this.#lasting.set(site, chosen);
+      this.fired.push(surprise);
+      this.#onFire(surprise);
+      // Whatever came before is combined with this one by the path that starts from there.
+      this.offers = [];
+    }
+    return chosen;
+  }
+}

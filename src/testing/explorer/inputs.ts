@@ -1,0 +1,49 @@
+import { jsonSchemaOf } from "../../agent/json-schema.ts";
+import type { Schema } from "../../graph/schema.ts";
+import type { Literals } from "./literals.ts";
+import { changed, Sampler } from "./samples.ts";
+
+const MAX_MADE = 400;
+
+/** `bad` is input of the wrong kind altogether, over which unchecked code may well trip. */
+export interface Candidate {
+  value: unknown;
+  kind: "given" | "made" | "bad";
+}
+
+/** What a schema can tell of itself. One that cannot still checks the inputs that are made from an example. */
+export function samplerOf(schema: Schema | undefined, literals: Literals): Promise<Sampler | undefined> {
+  if (!schema) return Promise.resolve(undefined);
+  return jsonSchemaOf(schema, "It").then(
+    (json) => new Sampler(json, literals),
+    () => undefined,
+  );
+}
+
+/** The inputs to try, plainest first: those given, one part changed, two telling parts changed, and bad ones. */
+export function candidatesOf(
+  given: readonly unknown[],
+  described: Sampler | undefined,
+  literals: Literals,
+): Candidate[] {
+  const sampler = described ?? new Sampler(undefined, literals);
+  const bases = given.length > 0 ? given : [described?.usual()];
+  const made: unknown[] = [];
+  for (const base of bases) for (const change of sampler.changes(base)) made.push(changed(base, change));
+  const [base] = bases;
+  const telling = sampler.changes(base).filter((change) => change.telling);
+  for (const [index, first] of telling.entries()) {
+    for (const second of made.length < MAX_MADE ? telling.slice(index + 1) : []) {
+      const apart = first.path.some((key, at) => at < second.path.length && key !== second.path[at]);
+      if (apart) made.push(changed(changed(base, first), second));
+    }
+  }
+  const fields = typeof base === "object" && !Array.isArray(base) ? Object.keys(base ?? {}) : [];
+  const lacking = fields.map((name) => changed(base, { path: [name], value: undefined }));
+  const bad = [undefined, null, typeof base === "string" ? {} : "text", ...lacking];
+  return [
+    ...bases.map((value): Candidate => ({ value, kind: given.length > 0 ? "given" : "made" })),
+    ...made.slice(0, MAX_MADE).map((value): Candidate => ({ value, kind: "made" })),
+    ...bad.map((value): Candidate => ({ value, kind: "bad" })),
+  ];
+}

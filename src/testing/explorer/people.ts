@@ -1,0 +1,194 @@
+import { raiseIdOf } from "../../core/budgets.ts";
+import type { Input } from "../../core/inputs.ts";
+import { known, type Limits, positionOf, RESOURCES, type ReviewNode } from "../../core/plan.ts";
+import { flowOf, nodeOf, type Scope, visitOf } from "../../core/state.ts";
+import { readValue } from "../../executor/resolve.ts";
+import { inspect } from "../../graph/schema.ts";
+import { digestOf } from "../../values/digest.ts";
+import { type Cast, RUN } from "./cast.ts";
+import type { Option } from "./choices.ts";
+import type { Stage } from "./performer.ts";
+import { changed, Sampler, spellChange } from "./samples.ts";
+
+const MAX_EDITS = 6;
+/** No budget is raised more often on one path. */
+const MAX_RAISES = 5;
+const by = "someone";
+export const CANCELS = "someone cancels the run";
+const DIES = "the worker dies once the answer is stored";
+
+/** What people need of the path, beside what attempts do. */
+export interface Venue extends Stage {
+  passTime(until: number): void;
+  crash(): void;
+  /** Whether something above this scope could make up for its failure. */
+  isCovered(scope: Scope): boolean;
+}
+
+type Deed = Option & { does(): void };
+type Edit = Pick<Extract<Input, { type: "revise" }>, "value" | "newDigest"> & { what: string };
+
+export function waitsForPerson({ visit }: Scope): boolean {
+  return Boolean(visit?.review || visit?.starved || visit?.effect?.waiting);
+}
+
+/** Answers whatever waits. By default they approve, raise budgets, and tell the truth about effects. */
+export class People {
+  readonly #cast: Cast;
+  readonly #edits = new Map<string, Edit[]>();
+
+  constructor(cast: Cast) {
+    this.#cast = cast;
+  }
+
+  async answer(venue: Venue, scope: Scope): Promise<void> {
+    const { id, node, review, effect, starved } = visitOf(scope);
+    const [usual, others] = review
+      ? await this.#review(venue, scope)
+      : starved
+        ? this.#raise(venue, scope)
+        : this.#resolve(venue, scope);
+    const cancel = (): void => void venue.give({ type: "cancel", id: "", by });
+    const deeds: Deed[] = [
+      ...others,
+      { what: CANCELS, lone: !effect, does: cancel },
+      {
+        what: DIES,
+        lone: true,
+        does: () => {
+          usual();
+          venue.crash();
+        },
+      },
+    ];
+    const stopping = venue.state.scopes[""]?.stopping !== undefined;
+    const round = effect?.unknowns ?? (starved && venue.state.scopes[starved.envelope]?.raises) ?? 0;
+    const options = deeds.filter(({ what }) => !(stopping && what === CANCELS));
+    const chosen = venue.choices.pick({
+      at: `${id.slice(1)} answer ${round + 1}`,
+      site: `${scope.flow}.${node} answer`,
+      options,
+    });
+    (options.find(({ what }) => what === chosen)?.does ?? usual)();
+  }
+
+  async #review(venue: Venue, scope: Scope): Promise<[() => void, Deed[]]> {
+    const node = nodeOf(this.#cast.plan, scope) as ReviewNode;
+    const { id, review } = visitOf(scope);
+    const { digest, expiresAt } = known(review, "a review");
+    const approve: Input = { type: "approve", id, digest, by };
+    const deny: Input = { type: "deny", id, by };
+    const inTurn =
+      (...inputs: Input[]) =>
+      (): void => {
+        for (const input of inputs) venue.give(input);
+      };
+    const lone = !node.pauses && !venue.isCovered(scope);
+    const deeds: Deed[] = [
+      { what: "the reviewer denies it", lone, lasts: node.on?.denied !== undefined, does: inTurn(deny) },
+      { what: "the reviewer approves it twice", lone: true, does: inTurn(approve, approve) },
+      {
+        what: "one reviewer approves it, and then another denies it",
+        lone: true,
+        does: inTurn(approve, deny),
+      },
+      {
+        what: "one reviewer denies it, and then another approves it",
+        lone: true,
+        does: inTurn(deny, approve),
+      },
+    ];
+    if (expiresAt !== undefined) {
+      const does = (): void => {
+        venue.passTime(expiresAt);
+        venue.give(approve);
+      };
+      deeds.push({ what: "the review expires, and the approval comes too late", lone, lasts: !lone, does });
+    }
+    const edits = node.editable ? await this.#editsOf(scope, node, digest) : [];
+    for (const [index, { what, ...edit }] of edits.entries()) {
+      const revise: Input = { type: "revise", id, by, ...edit };
+      deeds.push({ what: `the reviewer edits ${what}`, does: inTurn(revise) });
+      if (index > 0) continue;
+      deeds.push(
+        {
+          what: `the reviewer edits ${what}, and another approves what stood before`,
+          lone: true,
+          does: inTurn(revise, approve),
+        },
+        { what: `the reviewer approves it, and then edits ${what}`, does: inTurn(approve, revise) },
+      );
+    }
+    return [inTurn(approve), deeds];
+  }
+
+  /** A few edits that the review's schema takes, each of another part where there are enough parts. */
+  async #editsOf(scope: Scope, node: ReviewNode, digest: string): Promise<Edit[]> {
+    const { plan, code, vault, literals } = this.#cast;
+    const { node: index } = visitOf(scope);
+    const key = `${scope.flow}.${index} ${digest}`;
+    const edits = this.#edits.get(key) ?? [];
+    if (this.#edits.has(key)) return edits;
+    this.#edits.set(key, edits);
+    const schema = known(code[scope.flow]?.[index]?.schema, "a schema for edits");
+    const payload = readValue(
+      vault,
+      RUN,
+      known(scope.values[positionOf(flowOf(plan, scope), node.of)], "a payload"),
+    );
+    const texts = [...literals.texts, "edited"];
+    const changes = new Sampler(undefined, { ...literals, texts }).changes(payload);
+    const firsts = changes.filter(
+      ({ path }, at) => changes.findIndex((other) => String(other.path) === String(path)) === at,
+    );
+    for (const change of new Set([...firsts, ...changes])) {
+      const result = await inspect(schema, changed(payload, change)).catch(() => ({ issues: [] }));
+      if (!("value" in result) || digestOf(result.value) === digest) continue;
+      const { ref, blobs } = vault.pack(result.value, "edit");
+      this.#cast.keep(blobs);
+      const what = change.path.length > 0 ? spellChange(change) : `it to ${spellChange(change)}`;
+      if (edits.push({ what, value: ref, newDigest: digestOf(result.value) }) === MAX_EDITS) break;
+    }
+    return edits;
+  }
+
+  #resolve(venue: Venue, scope: Scope): [() => void, Deed[]] {
+    const { waiting: id = "", key } = known(visitOf(scope).effect, "an effect");
+    const say = (resolution: "happened" | "absent" | "abandon"): void =>
+      void venue.give({ type: "resolve", id, resolution, by });
+    const [truth, lie] = venue.outside.keys.has(key)
+      ? (["happened", "absent"] as const)
+      : (["absent", "happened"] as const);
+    const twice = (): void => {
+      say(truth);
+      say(lie);
+    };
+    const abandon = (): void => say("abandon");
+    // A target that loses every request would otherwise be sent it for ever.
+    const tired = truth === "absent" && (visitOf(scope).effect?.unknowns ?? 0) > 2;
+    return [
+      tired ? abandon : () => say(truth),
+      [
+        { what: "someone abandons the effect", does: abandon },
+        { what: "someone resolves it rightly, and then another wrongly", lone: true, does: twice },
+      ],
+    ];
+  }
+
+  #raise(venue: Venue, scope: Scope): [() => void, Deed[]] {
+    const envelope = known(venue.state.scopes[visitOf(scope).starved?.envelope ?? ""], "an envelope");
+    if ((envelope.raises ?? 0) >= MAX_RAISES)
+      return [() => void venue.give({ type: "cancel", id: "", by }), []];
+    const amount: Limits = envelope.deadline === undefined ? {} : { timeMs: 3_600_000 };
+    for (const resource of RESOURCES)
+      if (envelope.limit?.[resource] !== undefined)
+        amount[resource] = 10 * envelope.limit[resource] + 100_000;
+    const input: Input = { type: "raise", id: raiseIdOf(envelope), amount, by };
+    const raise = (): void => void venue.give(input);
+    const twice = (): void => {
+      raise();
+      raise();
+    };
+    return [raise, [{ what: "someone raises the budget twice", lone: true, does: twice }]];
+  }
+}

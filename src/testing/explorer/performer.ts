@@ -1,0 +1,203 @@
+import { available, deadlineOf, sum } from "../../core/envelope.ts";
+import type { Input, Outcome, Refusal } from "../../core/inputs.ts";
+import { STALE } from "../../core/inputs.ts";
+import { known, positionOf, RESOURCES, type Spend } from "../../core/plan.ts";
+import type { Json } from "../../core/ref.ts";
+import { flowOf, nodeOf, parentOf, type Scope, type State, visitOf } from "../../core/state.ts";
+import type { HostLine } from "../../executor/assignment.ts";
+import { execute } from "../../executor/execute.ts";
+import type { NodeCode } from "../../graph/program.ts";
+import type { Machine, Timer } from "../../ports/machine.ts";
+import { type Cast, RUN } from "./cast.ts";
+import type { Choices } from "./choices.ts";
+import { within } from "./fence.ts";
+import type { Outside } from "./outside.ts";
+import { deskFor } from "./replies.ts";
+import { codeFor, Pool } from "./stand-ins.ts";
+import type { Conduct, Take } from "./take.ts";
+import { watching } from "./watch.ts";
+
+/** How long real code may really take. */
+const PATIENCE_MS = 20_000;
+const NEVER: Timer = { cancel: () => {}, restart: () => {}, hold: () => {} };
+// Taken now, since a test may put fake timers in their place.
+const { setTimeout, clearTimeout } = globalThis;
+
+/** What an attempt needs of the path that it is on. */
+export interface Stage {
+  readonly state: State;
+  readonly now: number;
+  readonly hasModel: boolean;
+  readonly choices: Choices;
+  readonly outside: Outside;
+  give(input: Input): Refusal | undefined;
+}
+
+/** `outcome` is absent if the worker died. */
+export interface Performance {
+  outcome?: Outcome;
+  conduct: Conduct;
+}
+
+/** Time stands still within an attempt: a timeout comes only as a surprise. */
+function machineAt(now: number): Machine {
+  return {
+    now: () => now,
+    elapsed: () => now,
+    after: () => NEVER,
+    every: () => NEVER,
+    soon: queueMicrotask,
+    random: () => 0,
+    newRunId: () => RUN,
+    newWorkerId: () => RUN,
+    isDead: () => false,
+  };
+}
+
+/**
+ * Runs attempts through the real executor. Code that calls nothing with state is taken to give the same result for
+ * the same values, so it really runs only once for each.
+ */
+export class Performer {
+  readonly #cast: Cast;
+  readonly #pool = new Pool();
+  readonly #remembered = new Map<string, Performance[]>();
+
+  constructor(cast: Cast) {
+    this.#cast = cast;
+  }
+
+  /** What this attempt did on an earlier path, done again, if it would do just that. */
+  recall(stage: Stage, scope: Scope, take: Take): Performance | undefined {
+    const found = this.#remembered
+      .get(this.#keyOf(stage, scope, take))
+      ?.find(({ conduct }) =>
+        conduct.steps.every((step) => !("point" in step) || stage.choices.peek(step.point) === step.chosen),
+      );
+    const attempt = known(visitOf(scope).task?.attempt, "an attempt");
+    for (const step of found?.conduct.steps ?? []) {
+      if ("point" in step) stage.choices.pick(step.point);
+      else stage.give({ type: "reserve", scope: scope.id, attempt, ...step });
+    }
+    return found;
+  }
+
+  async perform(stage: Stage, scope: Scope, take: Take): Promise<Performance> {
+    const key = this.#keyOf(stage, scope, take);
+    const performance = { outcome: await this.#execute(stage, scope, take), conduct: take.conduct };
+    const { role } = take.place;
+    // With a `check`, fakes may be anywhere, and every call to them has to be made.
+    if (!take.conduct.touched && role !== "send" && role !== "lookup" && !this.#cast.options.check)
+      this.#remembered.set(key, [...(this.#remembered.get(key) ?? []), performance]);
+    return performance;
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled([...this.#pool.values()].map(async (each) => each.close()));
+  }
+
+  /** All that an attempt can see. */
+  #keyOf({ state, now, hasModel }: Stage, scope: Scope, { place }: Take): string {
+    const { failures, losses, loop } = visitOf(scope);
+    const outer = flowOf(this.#cast.plan, scope).inline && parentOf(state, scope);
+    let reworked: Scope | undefined = scope;
+    while (reworked && !reworked.rework) reworked = parentOf(state, reworked);
+    const left = RESOURCES.map((resource) => available(state, scope, resource));
+    return JSON.stringify([
+      [
+        place.node,
+        place.site,
+        place.number,
+        failures,
+        losses,
+        hasModel,
+        left,
+        deadlineOf(state, scope) - now,
+      ],
+      scope.values,
+      outer ? outer.values.slice(0, scope.opener?.node) : [],
+      reworked?.rework,
+      loop?.last,
+    ]);
+  }
+
+  #hostFor(stage: Stage, scope: Scope, take: Take, drained: Spend[]): HostLine {
+    const attempt = known(visitOf(scope).task?.attempt, "an attempt");
+    const ask = (amount: Spend, call?: Json): Refusal | undefined => {
+      take.conduct.steps.push({ amount, call });
+      return stage.give({ type: "reserve", scope: scope.id, attempt, amount, call });
+    };
+    const left: HostLine["available"] = (resource) => available(stage.state, scope, resource);
+    return {
+      available: left,
+      deadline: () => deadlineOf(stage.state, scope),
+      reserve: async (amount, call) => {
+        if (take.dead) return STALE;
+        const scarce = RESOURCES.find((resource) => amount[resource] && left(resource) < Infinity);
+        const option = { what: "its budget is empty", lone: take.place.failsForGood };
+        if (scarce && take.pick("budget", [option])) {
+          const rest = { [scarce]: left(scarce) };
+          drained.push(rest);
+          ask(rest);
+        }
+        return ask(amount, call);
+      },
+      emit: () => {},
+      write: async (blob) => this.#cast.keep([blob]),
+      permitSend: async () =>
+        take.dead ? STALE : (stage.give({ type: "send", scope: scope.id, attempt }) ?? { leaseMs: Infinity }),
+      late: () => {},
+    };
+  }
+
+  async #execute(stage: Stage, scope: Scope, take: Take): Promise<Outcome | undefined> {
+    const cast = this.#cast;
+    const { plan, vault } = cast;
+    const { state, outside, now } = stage;
+    const { node: index } = visitOf(scope);
+    const flow = flowOf(plan, scope);
+    const real = known(cast.code[scope.flow]?.[index], "a node's code");
+    const seen = flowOf(plan, (flow.inline && parentOf(state, scope)) || scope);
+    const isJoin = (name: string): boolean => "join" in Object(seen.nodes[positionOf(seen, name)]);
+    const code: NodeCode[][] = [];
+    code[scope.flow] = Object.assign([], {
+      [index]: watching(codeFor(take, outside, flow, nodeOf(plan, scope), real), take.conduct, isJoin),
+    });
+    const environment = {
+      machine: machineAt(now),
+      vault,
+      services: outside.servicesFor(take),
+      models: deskFor(take, stage.hasModel, cast.isPlumbing(state, scope)),
+      ledger: { book: async () => now, holdOff: async () => {} },
+      pool: this.#pool,
+    };
+    const drained: Spend[] = [];
+    const host = this.#hostFor(stage, scope, take, drained);
+    const keeper = {
+      writable: take.writable,
+      fetch: outside.fetch.bind(outside, take),
+      stopped: take.stopped.bind(take),
+    };
+    const { report, stop } = within(keeper, () =>
+      execute({ run: RUN, plan, code, state, scope, host, environment }),
+    );
+    let timer: NodeJS.Timeout | undefined;
+    const reported = await Promise.race([
+      report,
+      new Promise<undefined>((resolve) => {
+        timer = setTimeout(() => resolve(undefined), PATIENCE_MS);
+      }),
+    ]).finally(() => clearTimeout(timer));
+    if (!reported) {
+      take.dead = true;
+      const message = `It had not finished after ${PATIENCE_MS / 1000} s of real time. To explore past it, give it standIns.`;
+      take.conduct.breaches.push({ rule: "never-finishes", message });
+      stop(new Error(message));
+      return { kind: "failed", fault: { name: "Error", message }, retryable: false };
+    }
+    if (take.dead) return undefined;
+    cast.keep(reported.blobs);
+    const { outcome } = reported;
+    return drained.length > 0 ? { ...outcome, spent: drained.reduce(sum, outcome.spent ?? {}) } : outcome;
+  }
+}

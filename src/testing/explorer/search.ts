@@ -1,0 +1,139 @@
+import type { Random } from "../random.ts";
+import type { Offer, Surprise } from "./choices.ts";
+import type { Start, Walk, Walker } from "./walker.ts";
+
+/** How many more surprises than the bound a sampled path may have. */
+const MAX_EXTRA = 4;
+
+/** A path from which a search of its own sets out. */
+interface Root {
+  start: Start;
+  /** The lone surprises that have been tried from it. */
+  tried: Set<string>;
+}
+
+/** A path that has been walked, and the surprises with which it can go on. */
+interface Fork {
+  root: Root;
+  surprises: Surprise[];
+  fingerprint: string;
+  passed: ReadonlySet<string>;
+  offers: Offer[];
+  /** With those that the exhaustive search leaves out. */
+  all: Offer[];
+}
+
+/** Takes every path with one surprise, then every path with two, and so on; and then some with more. */
+export class Search {
+  /** The most surprises for which every path has been taken. */
+  finished = -1;
+  sampled = 0;
+  readonly #walker: Walker;
+  readonly #landmarks: Set<string>;
+  readonly #hasTime: () => boolean;
+  /** By how many surprises count against them. */
+  readonly #forks: Fork[][] = [[]];
+  /** How many forks of each level have been followed. */
+  readonly #cursors: number[] = [];
+  readonly #ways = new Set<string>();
+
+  constructor(walker: Walker, landmarks: Set<string>, hasTime: () => boolean) {
+    this.#walker = walker;
+    this.#landmarks = landmarks;
+    this.#hasTime = hasTime;
+  }
+
+  /** Walks an input's usual path. Surprises follow only if it was given, or goes a way that no other has. */
+  async begin(start: Start, given: boolean): Promise<void> {
+    const walk = await this.#walker.walk(start, []);
+    const way = `${[...walk.marks].sort()} ${walk.passed.size}`;
+    if (!given && this.#ways.has(way)) return;
+    this.#ways.add(way);
+    this.#discovers(walk);
+    this.#add(0, { start, tried: new Set() }, walk);
+  }
+
+  async exhaust(bound: number): Promise<void> {
+    this.finished = 0;
+    for (let depth = 0; depth < bound; depth++) {
+      // A new root may turn up at any depth, and is then searched before the rest goes on.
+      for (let next = this.#shallowest(depth); next; next = this.#shallowest(depth)) {
+        const [level, fork] = next;
+        this.finished = Math.min(this.finished, level);
+        for (const offer of fork.offers.splice(0)) {
+          if (!this.#hasTime()) return;
+          await this.#follow(level, fork, offer, bound);
+        }
+      }
+      this.finished = depth + 1;
+    }
+  }
+
+  async sample(count: number, bound: number, random: Random): Promise<void> {
+    const roots = (this.#forks[0] ?? []).filter(({ all }) => all.length > 0);
+    const deepest = this.#forks.findLast((level) => level.some(({ all }) => all.length > 0)) ?? roots;
+    const forks = deepest.filter(({ all }) => all.length > 0);
+    for (let tries = 0; this.sampled < count && tries < 4 * count && forks.length > 0; tries++) {
+      const { root, ...fork } = random.pick(forks);
+      let { surprises, all } = fork;
+      for (
+        let extra = random.between(1, MAX_EXTRA);
+        extra > 0 && all.length > 0 && this.sampled < count;
+        extra--
+      ) {
+        if (!this.#hasTime()) return;
+        const { at, what } = random.pick(all);
+        ({ surprises, offers: all } = await this.#walker.walk(root.start, [...surprises, { at, what }]));
+        if (surprises.length > bound) this.sampled++;
+      }
+    }
+  }
+
+  #shallowest(depth: number): [number, Fork] | undefined {
+    for (let level = 0; level <= depth; level++) {
+      const fork = this.#forks[level]?.[this.#cursors[level] ?? 0];
+      if (!fork) continue;
+      this.#cursors[level] = (this.#cursors[level] ?? 0) + 1;
+      return [level, fork];
+    }
+    return undefined;
+  }
+
+  async #follow(
+    level: number,
+    fork: Fork,
+    { at, site, what, lone, steers }: Offer,
+    bound: number,
+  ): Promise<void> {
+    const { root } = fork;
+    if (lone && root.tried.has(site + what)) return;
+    root.tried.add(site + what);
+    const walk = await this.#walker.walk(root.start, [...fork.surprises, { at, what }]);
+    if (steers && this.#discovers(walk)) {
+      this.#add(0, { start: root.start, tried: new Set(root.tried) }, walk);
+    } else if (level + 1 < bound || this.#isWorthKeeping(level + 1)) {
+      // A surprise that changed nothing is combined only with what it alone makes possible.
+      const absorbed = walk.fingerprint === fork.fingerprint;
+      this.#add(level + 1, root, walk, absorbed ? fork.passed : undefined);
+    }
+  }
+
+  /** The paths at the bound are needed only to sample from, so a thinning share of them is kept. */
+  #isWorthKeeping(level: number): boolean {
+    const kept = this.#forks[level]?.length ?? 0;
+    return this.#walker.paths % 2 ** Math.floor(kept / 256) === 0;
+  }
+
+  #discovers({ marks }: Walk): boolean {
+    return [...marks].filter((mark) => this.#landmarks.delete(mark)).length > 0;
+  }
+
+  #add(level: number, root: Root, walk: Walk, known?: ReadonlySet<string>): void {
+    const { surprises, fingerprint, passed, offers: all, sound } = walk;
+    // What is wrong on a path is wrong on most that go on from it, which would only say so again at more length.
+    if (!sound && level > 0) return;
+    const offers = all.filter(({ at }) => !known?.has(at));
+    this.#forks[level] ??= [];
+    this.#forks[level].push({ root, surprises, fingerprint, passed, offers, all });
+  }
+}
