@@ -112,7 +112,7 @@ export class Answers {
   async #explain(id: string, answer: Answer): Promise<void> {
     let stored: StoredAnswer | undefined;
     let closed: string | undefined;
-    const raises = new Map<string, number>();
+    const budgets = new WaitingBudgets();
     for await (const event of this.#runs.events(await this.#runs.record(splitId(id).run))) {
       if (answer.type === "cancel") {
         if (event.type !== "scope.ended" || event.scope !== answer.id) continue;
@@ -122,11 +122,9 @@ export class Answers {
         closed = event.reason === "expired" ? "has expired" : "was withdrawn";
       } else if (event.type === "effect.unknown" && event.id === answer.id && answer.type === "resolve") {
         closed = "is no longer unknown: a receipt or a look-up settled it";
-      } else if (event.type === "budget.starved" && answer.type === "raise") {
-        if (answer.id === raiseIdOf({ id: event.envelope, raises: raises.get(event.envelope) }))
-          closed = "is no longer waiting: the work that needed it has stopped";
+      } else if (answer.type === "raise" && budgets.follow(event) === answer.id) {
+        closed = "is no longer waiting: the work that needed it has stopped";
       } else {
-        if (event.type === "budget.raised") raises.set(event.scope, (raises.get(event.scope) ?? 0) + 1);
         stored = storedAnswer(event, answer.id) ?? stored;
       }
     }
@@ -139,6 +137,24 @@ export class Answers {
     if (closed) throw new KeelsonError("not_open", `${id} ${closed}.`);
     const kind = ANSWERED[answer.type];
     throw new KeelsonError("not_found", `There is no ${kind} with the id ${JSON.stringify(id)}.`);
+  }
+}
+
+/** Works out, from a journal, the ids under which budgets have waited. */
+class WaitingBudgets {
+  readonly #raises = new Map<string, number>();
+  /** Their envelopes, by scope. A raise that is too small leaves them waiting under the next id, with no event. */
+  readonly #unadmitted = new Map<string, string>();
+
+  /** The id that an event shows to have been waiting, if any. */
+  follow(event: TraceEvent): string | undefined {
+    const { type, scope } = event;
+    if (type === "budget.raised") this.#raises.set(scope, (this.#raises.get(scope) ?? 0) + 1);
+    if (type === "budget.starved" && event.admit) this.#unadmitted.set(scope, event.envelope);
+    if (type === "scope.admitted") this.#unadmitted.delete(scope);
+    const stopped = type === "scope.stopping" ? this.#unadmitted.get(scope) : undefined;
+    const id = type === "budget.starved" ? event.envelope : stopped;
+    return id === undefined ? undefined : raiseIdOf({ id, raises: this.#raises.get(id) });
   }
 }
 

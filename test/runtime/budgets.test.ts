@@ -138,6 +138,19 @@ test("a raise of a budget that no longer waits is told so, and one that never wa
   await expect(runtime.raise(`${id}/budget:3`, { tokens: 500 })).rejects.toMatchObject({ code: "not_found" });
 });
 
+test("so is a second raise for a child that the first was too small to admit", async () => {
+  const child = workflow("child", { budget: { tokens: 300 } }).done(() => 1);
+  const flow = workflow("flow", waits({ tokens: 100 }))
+    .child("inner", child)
+    .done(() => 1);
+  const runtime = await open();
+  const { id, waiting } = await runtime.run(flow);
+  await runtime.raise(waiting[0].id, { tokens: 100 });
+  const [again] = (await runtime.resume(id)).waiting;
+  await runtime.cancel(id);
+  await expect(runtime.raise(again.id, { tokens: 100 })).rejects.toMatchObject({ code: "not_open" });
+});
+
 test("a child waits to be admitted, and raising its own budget widens those above only by what they lack", async () => {
   const child = workflow("child", waits({ tokens: 300 }))
     .step("a", spend(500))
