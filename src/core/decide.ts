@@ -128,7 +128,7 @@ function acceptForScope(
       const command = commandOf(scope);
       if (command?.type !== "acquire" || command.key !== input.key) return STALE;
       if (input.type === "acquired") {
-        decision.emit({ type: "effect.acquired", scope: scope.id });
+        decision.emit({ type: "effect.acquired", scope: scope.id, key: input.key });
         decision.schedule(scope, "send");
       } else if (visitOf(scope).effect?.blockedBy !== input.heldBy) {
         decision.emit({ type: "effect.blocked", scope: scope.id, heldBy: input.heldBy });

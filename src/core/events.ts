@@ -142,7 +142,7 @@ export type Event = { scope: string } & (
     }
   | { type: "effect.blocked"; heldBy: string }
   | { type: "effect.unblocked" }
-  | { type: "effect.acquired" }
+  | { type: "effect.acquired"; key: string }
   | { type: "effect.sending"; attempt: number }
   | { type: "effect.doubted"; fault: Fault }
   | { type: "effect.cleared"; key: string; source: "lookup" | "person" }

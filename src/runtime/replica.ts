@@ -13,6 +13,7 @@ import { entriesOf, entryAfter, follow, genesis, type Position } from "./journal
 const MIN_SNAPSHOT_GAP = 32 * 1024;
 
 const LEDGER_NEWS = {
+  "effect.acquired": "known",
   "effect.unknown": "unknown",
   "effect.cleared": "known",
   "effect.confirmed": "settled",

@@ -25,6 +25,8 @@ export interface Contender extends Holder {
 export class Resources {
   readonly #runs: Runs;
   readonly #queues = new Map<string, Set<Contender>>();
+  /** Those whose request is in the ledger. Only that wakes a run which was put down as blocked. */
+  readonly #recorded = new WeakSet<Contender>();
 
   constructor(runs: Runs) {
     this.#runs = runs;
@@ -52,6 +54,7 @@ export class Resources {
     try {
       const holder = await this.#runs.store.acquire(contender.resource, contender, contender.head());
       if (!holder) return;
+      this.#recorded.add(contender);
       if (holder.key === contender.key) {
         contender.acquired();
         return;
@@ -59,7 +62,11 @@ export class Resources {
       const runs = this.#runs;
       const run = await runs.store.run(holder.run);
       if (!holder.unknown && (!run || runs.isAttended(run) || isResting(run, runs.machine.now()))) return;
-      for (const other of affected) if (other.key !== holder.key) other.blocked(holder.run);
+      for (const other of affected) {
+        if (other.key === holder.key) continue;
+        if (this.#recorded.has(other)) other.blocked(holder.run);
+        else void this.#ask(other, [other]);
+      }
     } catch (error) {
       contender.fail(error);
     }

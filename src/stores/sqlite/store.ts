@@ -20,9 +20,11 @@ const RUN = `id, workflow, key, input_digest AS inputDigest, plan, shape, origin
   updated_at AS updatedAt, status, seq, head, owner, due_at AS dueAt`;
 const NUMBER = "(SELECT n FROM runs WHERE id = ?1)";
 const UNFINISHED = "status IN ('queued', 'running', 'waiting')";
-/** The runs with an effect that has asked for a resource which no one now holds. */
-const UNBLOCKED = `SELECT run FROM resource_claims AS asker WHERE NOT held
-  AND NOT EXISTS (SELECT 1 FROM resource_claims WHERE resource = asker.resource AND held)`;
+/** A claim's `held`: the ledger has given it the resource, and then its run's journal says so too. */
+const [GRANTED, JOURNALED] = [1, 2];
+/** The runs with an effect whose resource no one now holds, or became its own just as the run was put down. */
+const UNBLOCKED = `SELECT run FROM resource_claims AS asker WHERE held = ${GRANTED} AND NOT unknown
+  OR NOT held AND NOT EXISTS (SELECT 1 FROM resource_claims WHERE resource = asker.resource AND held)`;
 
 // SQLite compiles a statement anew at every call if a bare parameter is its LIMIT, or may pick a partial
 // index. That costs several times the query, and a CAST prevents it.
@@ -175,7 +177,7 @@ export class SqliteStore implements Store, Ledger {
         resource,
         run,
       );
-      db.run("UPDATE OR IGNORE resource_claims SET held = 1 WHERE effect = ? AND NOT held", key);
+      db.run("UPDATE OR IGNORE resource_claims SET held = ? WHERE effect = ? AND NOT held", GRANTED, key);
       return this.#holder(resource);
     });
   }
@@ -270,7 +272,13 @@ export class SqliteStore implements Store, Ledger {
     }
     for (const { key, now } of effects) {
       if (now === "settled") db.run("DELETE FROM resource_claims WHERE effect = ?", key);
-      else db.run("UPDATE resource_claims SET unknown = ? WHERE effect = ?", Number(now === "unknown"), key);
+      else
+        db.run(
+          "UPDATE resource_claims SET held = ?, unknown = ? WHERE effect = ? AND held",
+          JOURNALED,
+          Number(now === "unknown"),
+          key,
+        );
     }
   }
 
