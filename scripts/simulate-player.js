@@ -3,6 +3,9 @@ import { fork } from "node:child_process";
 /** A seed takes under a second. This only keeps an endless loop from holding everything up. */
 const PATIENCE_MS = 120_000;
 
+/** Stands in for the name of a check when the process died or hung. */
+export const CRASH = "crash";
+
 /** Plays seeds in a process of its own, so that a crash or an endless loop costs one seed and names it. */
 export class Player {
   #build;
@@ -14,12 +17,14 @@ export class Player {
     this.#build = build;
   }
 
-  /** Gives a seed's outcome, with `crashed` if the process did not survive it. Throws if the build does not load. */
+  /** Gives a seed's outcome, even if the process did not survive it. Throws if the build does not load. */
   async play(seed) {
     if (!this.#child) await this.#start();
     this.#child.send(seed);
     const outcome = await this.#reply();
-    return outcome ?? { seed, runs: 0, counts: {}, crashed: true, problems: [this.#stderr.trim()] };
+    return (
+      outcome ?? { seed, runs: 0, counts: {}, problems: [{ check: CRASH, message: this.#stderr.trim() }] }
+    );
   }
 
   close() {

@@ -29,10 +29,10 @@ function listed(counts) {
 }
 
 function describe({ seed, problems }) {
-  const [run] = /run_\d+/.exec(problems.join()) ?? [];
+  const [run] = /run_\d+/.exec(problems.map(({ message }) => message).join()) ?? [];
   return [
     `Seed ${seed}:`,
-    ...problems.map((problem) => `  ${problem}`),
+    ...problems.map(({ check, message }) => `  ${check}: ${message}`),
     `  Replay: npm run simulate -- --seed ${seed} --runs ${RUNS_PER_SEED}`,
     ...(run ? [`  Journal: npm run simulate -- --seed ${seed} --journal ${run}`] : []),
   ].join("\n");
@@ -73,7 +73,8 @@ async function playAll({ runs, seed: first, workers }) {
       tally.add(outcome);
       if (outcome.problems.length === 0) continue;
       broken.push(outcome);
-      console.error(`Seed ${seed}: ${outcome.problems[0].split("\n", 1)}`);
+      const [{ check, message }] = outcome.problems;
+      console.error(`Seed ${seed}: ${check}: ${message.split("\n", 1)}`);
     }
     player.close();
   };

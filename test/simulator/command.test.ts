@@ -2,6 +2,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { Player } from "../../scripts/simulate-player.js";
 import { journalOf } from "../../src/testing/simulator/journal.ts";
 import { simulate } from "../../src/testing/simulator/simulation.ts";
+import { Tally } from "../../src/testing/simulator/tally.ts";
 import { launch } from "../support/processes.ts";
 import { scratch } from "../support/scratch.ts";
 
@@ -16,10 +17,11 @@ function playerOf(source) {
 
 test("the command shares seeds among workers, and adds up what came of them", async () => {
   const { code, stdout } = await command("--runs", "41", "--seed", "3", "--workers", "2");
-  const runs = (await simulate(3)).runs + (await simulate(4)).runs;
-  expect(stdout).toContain(`Runs: ${runs}, `);
+  const tally = new Tally();
+  for (const seed of [3, 4]) tally.add(await simulate(seed));
+  expect(stdout).toContain(`Runs: ${tally.runs}, `);
   expect(stdout).toContain("Seeds: 2, from 3 to 4");
-  expect(stdout).toMatch(/never reached: .*run\.stranded/);
+  expect(stdout).toContain(`never reached: ${tally.unreached.join(", ")}\n`);
   expect(code).toBe(0);
 });
 
@@ -43,8 +45,7 @@ test("a count that is no whole number is wrong usage", async () => {
 test("a crash is one seed's problem, and a build that does not load is no seed's", async () => {
   const player = playerOf('export const simulate = (seed) => seed === 1 ? JSON.parse("{") : { seed };');
   expect(await player.play(1)).toMatchObject({
-    crashed: true,
-    problems: [expect.stringContaining("SyntaxError")],
+    problems: [{ check: "crash", message: expect.stringContaining("SyntaxError") }],
   });
   expect(await player.play(2)).toEqual({ seed: 2 });
   await expect(playerOf("export const").play(1)).rejects.toThrow(/did not load/);

@@ -1,6 +1,7 @@
 import type { Context } from "../../graph/context.ts";
 import { type Effect, type Lookup, Rejected } from "../../graph/effect.ts";
 import type { TraceEvent } from "../../ports/host.ts";
+import { splitId } from "../../runtime/runs.ts";
 import { digestOf } from "../../values/digest.ts";
 import type { Process, Surroundings } from "./process.ts";
 
@@ -52,6 +53,7 @@ export class Outside {
     const process = processOf(context);
     const deeds = this.#deedsOf(context.run);
     deeds.executions++;
+    if (random.chance(0.02)) context.emit({ type: "text", text: "A word." });
     if (random.chance(0.15)) {
       const tokens = random.between(5, 40);
       const reservation = await context.reserve({ tokens });
@@ -84,7 +86,8 @@ export class Outside {
         return !refused.has(context);
       },
       send: (payload, context) => {
-        if (refused.has(context)) this.#around.complain(`${context.key} was sent without permission.`);
+        if (refused.has(context))
+          this.#around.complain("sent-with-permission", `${context.key} was sent without permission.`);
         return this.#send(
           { digest: digestOf(payload), idempotent, resource, calls: 0, landed: 0, inFlight: 0 },
           context,
@@ -115,42 +118,54 @@ export class Outside {
       else if (event.type === "effect.intended") intents.set(event.scope, event);
       else if (event.type === "effect.sending") permits.set(key, (permits.get(key) ?? 0) + 1);
       else if (event.type === "effect.rejected" && landed)
-        complain(`${run} says that ${key} did not happen, and it did.`);
+        complain("outcome-is-true", `${run} says that ${key} did not happen, and it did.`);
       else if (event.type === "effect.confirmed" && !landed && !event.reused)
-        complain(`${run} says that ${key} happened, and it did not.`);
+        complain("outcome-is-true", `${run} says that ${key} happened, and it did not.`);
       if (event.type === "effect.sending" && (effects.get(key)?.digest ?? digest) !== digest)
-        complain(`${run} sent another payload for ${key} than the one that it intended.`);
+        complain("sent-as-intended", `${run} sent another payload for ${key} than the one that it intended.`);
     }
     for (const [key, { calls }] of effects)
       if (calls > (permits.get(key) ?? 0))
-        complain(`${run} called the target ${calls} times for ${key}, and its journal shows fewer.`);
+        complain(
+          "calls-are-journaled",
+          `${run} called the target ${calls} times for ${key}, and its journal shows fewer.`,
+        );
     if (tokensPaid > reserved)
-      complain(`${run} paid for ${tokensPaid} tokens, and its journal reserved ${reserved}.`);
+      complain(
+        "spend-is-journaled",
+        `${run} paid for ${tokensPaid} tokens, and its journal reserved ${reserved}.`,
+      );
     if (executions > starts && !lostPower)
-      complain(`${run} ran user code ${executions} times, in ${starts} attempts.`);
+      complain("attempts-are-journaled", `${run} ran user code ${executions} times, in ${starts} attempts.`);
   }
 
   #deedsOf(id: string): Deeds {
-    const [run = ""] = id.split("/", 1);
+    const { run } = splitId(id);
     const deeds = this.#deeds.get(run) ?? { executions: 0, tokensPaid: 0, effects: new Map() };
     this.#deeds.set(run, deeds);
     return deeds;
   }
 
   async #send(fresh: Dealings, context: Context): Promise<string> {
-    const { random, timeline, complain } = this.#around;
+    const { random, timeline, owners, complain } = this.#around;
     const { key } = context;
     const process = processOf(context);
     // A process that died in this very instant sends nothing.
     if (!process.alive) await process.wait(0);
+    const owner = owners.get(splitId(context.run).run) ?? process.id;
+    if (owner !== process.id)
+      complain(
+        "sent-by-owner",
+        `${process.id} sent ${key} for ${context.run}, which ${owner} had taken over.`,
+      );
     const { effects } = this.#deedsOf(context.run);
     const dealings = effects.get(key) ?? fresh;
     effects.set(key, dealings);
     dealings.calls++;
-    if (dealings.digest !== fresh.digest) complain(`${key} was sent with two payloads.`);
+    if (dealings.digest !== fresh.digest) complain("sent-as-intended", `${key} was sent with two payloads.`);
     for (const other of fresh.resource === undefined || dealings.landed > 0 ? [] : this.#flying)
       if (other !== dealings && other.resource === fresh.resource && other.landed === 0)
-        complain(`Two effects were under way on "${fresh.resource}" at once.`);
+        complain("resource-exclusive", `Two effects were under way on "${fresh.resource}" at once.`);
 
     const fate = random.next();
     if (fate < 0.08) throw placeless(new Rejected("The target refused.", { retryable: fate < 0.05 }));
@@ -161,7 +176,7 @@ export class Outside {
       // A request lands even if its sender has died meanwhile.
       timeline.after(flightMs, () => {
         if (--dealings.inFlight === 0) this.#flying.delete(dealings);
-        if (++dealings.landed > 1 && !dealings.idempotent) complain(`${key} landed twice.`);
+        if (++dealings.landed > 1 && !dealings.idempotent) complain("lands-once", `${key} landed twice.`);
       });
     }
     await process.wait(fate < 0.3 ? random.between(0, flightMs) : flightMs + random.between(1, 80));
@@ -172,7 +187,7 @@ export class Outside {
   async #lookUp(context: Context): Promise<Lookup<unknown>> {
     const { random } = this.#around;
     const truth = this.truthOf(context.run, context.key);
-    await processOf(context).wait(random.between(0, 50));
+    await processOf(context).wait(random.between(0, random.chance(0.2) ? 600 : 50));
     if (random.chance(0.1)) throw placeless(new Error("The look-up failed."));
     if (truth === "happened" && random.chance(0.7)) return { status: "found", value: "receipt" };
     return { status: truth === "absent" && random.chance(0.3) ? "never" : "not_found" };

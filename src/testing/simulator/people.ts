@@ -38,7 +38,7 @@ export class People {
     let known: string | undefined;
     const hear = (id: string): void => {
       if (known !== undefined && known !== id)
-        this.#around.complain(`The key ${key} gave ${known} and ${id}.`);
+        this.#around.complain("one-run-for-a-key", `The key ${key} gave ${known} and ${id}.`);
       if (known !== undefined) return;
       known = id;
       this.unstarted--;
@@ -100,6 +100,8 @@ export class People {
     const { id } = question;
     if (this.neglected.has(run)) return;
     if (question.kind === "effect") {
+      // Taking the run up looks once more, and that races the answer.
+      if (random.chance(0.3)) this.#later(300, async (host) => this.#note(await host.resume(run)));
       this.#answer(run, 400, async (host, by) => {
         const truth = this.#outside.truthOf(run, question.key);
         if (truth !== "too early")
@@ -115,13 +117,20 @@ export class People {
     if (random.chance(0.08)) {
       const wrong = { digest: "0".repeat(64), by: "someone" };
       this.#later(50, (host) =>
-        host.approve(id, wrong).then(() => complain(`${id} took an approval of another digest.`), mismatch),
+        host
+          .approve(id, wrong)
+          .then(
+            () => complain("approval-names-digest", `${id} took an approval of another digest.`),
+            mismatch,
+          ),
       );
     }
     for (let people = random.chance(0.2) ? 2 : 1; people > 0; people--) {
       const value = { amount: random.between(1, 1000), bytes: new Uint8Array(2) };
       this.#answer(run, 300, (host, by) => {
         const whim = random.next();
+        // Second thoughts, which may come while the approval is being acted on.
+        if (whim < 0.1) this.#answer(run, 100, (other, editor) => other.revise(id, { value, by: editor }));
         if (whim < 0.7) return host.approve(id, { digest, by });
         if (whim < 0.8) return host.deny(id, { by });
         return host.revise(id, { value, by }).catch((error: unknown) => {
@@ -143,7 +152,7 @@ export class People {
   #note({ id, status }: RunResult): void {
     const told = this.#remember(id);
     if (told.status !== undefined && hasEnded(status) && told.status !== status)
-      this.#around.complain(`${id} was shown as ${told.status}, and then as ${status}.`);
+      this.#around.complain("shown-is-final", `${id} was shown as ${told.status}, and then as ${status}.`);
     if (hasEnded(status)) told.status = status;
   }
 
@@ -160,7 +169,7 @@ export class People {
       if (!host) return;
       act(host).catch((error: unknown) => {
         if (!isInjected(error) && !(error instanceof KeelsonError && TOO_LATE.has(error.code)))
-          complain(`A person was told: ${Object(error).stack}`);
+          complain("answers-make-sense", `A person was told: ${Object(error).stack}`);
       });
     });
   }

@@ -27,7 +27,7 @@ export interface Surroundings {
   readonly knownDead: Set<string>;
   /** Rolls the dice beside a write, and may strike this process or all of them. */
   tempt(process: Process, side: "before" | "after"): Fault | undefined;
-  complain(problem: string): void;
+  complain(check: string, message: string): void;
   nextId(): number;
 }
 
@@ -44,6 +44,8 @@ export class Process {
   readonly store: Store & Ledger;
   alive = true;
   stalledUntil = 0;
+  /** How many of its calls a slow database is holding up. */
+  delayedCalls = 0;
   readonly #around: Surroundings;
 
   constructor(around: Surroundings) {
@@ -72,7 +74,7 @@ export class Process {
         for (const [index, { run, create }] of batch.changes.entries()) {
           if (create) owners.set(run, this.id);
           if (taken[index] && (owners.get(run) ?? this.id) !== this.id)
-            around.complain(`${this.id} advanced ${run}, which ${owners.get(run)} had taken over.`);
+            around.complain("fenced", `${this.id} advanced ${run}, which ${owners.get(run)} had taken over.`);
         }
         return taken;
       }, true),
@@ -107,15 +109,21 @@ export class Process {
     return new Promise((resolve) => this.machine.after(delayMs, resolve));
   }
 
+  async #delay(): Promise<void> {
+    this.delayedCalls++;
+    await this.wait(this.#around.random.between(0, 20));
+    this.delayedCalls--;
+  }
+
   async #call<T>(work: () => Promise<T>, writes: boolean): Promise<T> {
     const { random } = this.#around;
     const before = writes ? this.#around.tempt(this, "before") : undefined;
     // A slow database lets other things happen between a question and its answer.
-    if (!this.isRunning || random.chance(0.04)) await this.wait(random.between(0, 20));
+    if (!this.isRunning || random.chance(0.04)) await this.#delay();
     if (before === "busy database") throw new KeelsonError("database_busy", INJECTED);
     const result = await work();
     const after = writes ? this.#around.tempt(this, "after") : undefined;
-    if (!this.isRunning || random.chance(0.04)) await this.wait(random.between(0, 20));
+    if (!this.isRunning || random.chance(0.04)) await this.#delay();
     if (after === "lost commit reply") throw new KeelsonError("database_unavailable", INJECTED);
     return result;
   }

@@ -1,6 +1,7 @@
 import { Desk } from "../../agent/models/desk.ts";
 import { hasEnded } from "../../core/ref.ts";
 import type { Workflow } from "../../graph/program.ts";
+import { workflow } from "../../graph/workflow.ts";
 import type { TraceEvent } from "../../ports/host.ts";
 import type { RunRecord } from "../../ports/store.ts";
 import { Catalog } from "../../runtime/catalog.ts";
@@ -33,7 +34,7 @@ const MAX_STEPS = 300_000;
 export interface Outcome {
   seed: number;
   runs: number;
-  problems: string[];
+  problems: { check: string; message: string }[];
   counts: Record<string, number>;
 }
 
@@ -73,7 +74,8 @@ class Simulation implements Surroundings {
     this.#faultRate = random.pick([0.004, 0.012, 0.03]);
   }
 
-  readonly complain = (problem: string): void => void this.outcome.problems.push(problem);
+  readonly complain = (check: string, message: string): void =>
+    void this.outcome.problems.push({ check, message });
 
   nextId(): number {
     return ++this.#ids;
@@ -89,7 +91,9 @@ class Simulation implements Surroundings {
       process.stalledUntil = timeline.elapsed + random.between(LEASE_MS / 2, LEASE_MS * 4);
     } else if (fault === "clock jump") {
       // A worker that wakes to a clock set back cannot know that it lost its lease. Only the target can fence it.
-      const mayGoBack = [...this.#hosts.keys()].every(({ isRunning }) => isRunning);
+      const mayGoBack = [...this.#hosts.keys()].every(
+        ({ isRunning, delayedCalls }) => isRunning && delayedCalls === 0,
+      );
       timeline.origin += random.between(mayGoBack ? -2000 : 0, 2000);
     } else if (fault === "shutdown") {
       const host = this.#hosts.get(process);
@@ -108,6 +112,7 @@ class Simulation implements Surroundings {
   async play(): Promise<void> {
     const { random, timeline } = this;
     for (let workers = random.between(2, 3); workers > 0; workers--) this.#boot();
+    if (random.chance(0.2)) this.#bootNewerCode();
     for (let run = 0; run < RUNS_PER_SEED; run++)
       this.#people.start(random.pick(this.#workflows), random.between(0, STORM_MS * 0.7));
     let nextLook = STORM_MS;
@@ -120,6 +125,7 @@ class Simulation implements Surroundings {
       if (stuck === undefined && this.#people.unstarted === 0) break;
       if (timeline.elapsed > STORM_MS + CALM_MS || steps >= MAX_STEPS)
         this.complain(
+          "progress",
           `${stuck ?? "A run that was asked for"} neither ended nor waits for a stated reason, long after the last fault.`,
         );
     }
@@ -131,13 +137,35 @@ class Simulation implements Surroundings {
   }
 
   readonly #report = (error: unknown): void => {
-    if (!isInjected(error)) this.complain(`A worker failed: ${Object(error).stack}`);
+    if (!isInjected(error)) this.complain("no-worker-fails", `A worker failed: ${Object(error).stack}`);
   };
 
   #boot(): void {
     const process = new Process(this);
+    this.#open(process, this.#workflows).then(
+      (host) => this.#hosts.has(process) && this.#hosts.set(process, host),
+      this.#report,
+    );
+  }
+
+  /** A worker whose workflows have the same names and other shapes. Asked to resume a run, it strands it. */
+  #bootNewerCode(): void {
+    const { random, timeline } = this;
+    const process = new Process(this);
+    const opened = this.#open(
+      process,
+      this.#workflows.map(({ name }) => workflow(name).done(() => "newer")),
+    );
+    const resumeAny = (): void => {
+      const id = random.pick<string | undefined>([...this.#people.told.keys()]);
+      if (id && process.isRunning) opened.then((host) => host.resume(id)).catch(this.#report);
+    };
+    for (let asks = 8; asks > 0; asks--) timeline.after(random.between(0, STORM_MS), resumeAny);
+  }
+
+  async #open(process: Process, workflows: Workflow[]): Promise<Runtime> {
     const catalog = new Catalog();
-    for (const workflow of this.#workflows) catalog.declare(workflow);
+    for (const each of workflows) catalog.declare(each);
     const secrets = new Secrets(undefined);
     this.#hosts.set(process, undefined);
     const { machine, store } = process;
@@ -151,9 +179,7 @@ class Simulation implements Surroundings {
       onEvent,
       onError: this.#report,
     };
-    Desk.open(undefined, secrets)
-      .then((models) => SqlHost.open(store, { ...settings, models }))
-      .then((host) => this.#hosts.has(process) && this.#hosts.set(process, host), this.#report);
+    return SqlHost.open(store, { ...settings, models: await Desk.open(undefined, secrets) });
   }
 
   #kill(process: Process): void {
@@ -204,20 +230,21 @@ class Simulation implements Surroundings {
       (await this.store.list({})).map((record): [string, RunRecord] => [record.id, record]),
     );
     for (const id of this.#people.told.keys())
-      if (!records.has(id)) this.complain(`${id} was acknowledged, and is lost.`);
+      if (!records.has(id)) this.complain("acknowledged-is-kept", `${id} was acknowledged, and is lost.`);
     for (const [id, record] of records) {
       const events: TraceEvent[] = [];
       const { violations } = await verify(runs, record, {}, (event) => events.push(event));
       for (const { invariant, node, message } of violations)
-        this.complain(`${id}/${node} breaks ${invariant}: ${message}`);
+        this.complain(invariant, `${id}/${node}: ${message}`);
       this.#outside.compare(id, events, "fault: power loss" in this.outcome.counts);
       const { status = record.status, answers = [] } = this.#people.told.get(id) ?? {};
-      if (status !== record.status) this.complain(`${id} was shown as ${status}, and is ${record.status}.`);
+      if (status !== record.status)
+        this.complain("shown-is-final", `${id} was shown as ${status}, and is ${record.status}.`);
       for (const by of answers)
         if (!events.some((event) => "by" in event && event.by === by))
-          this.complain(`An answer to ${id} was acknowledged, and is lost.`);
+          this.complain("acknowledged-is-kept", `An answer to ${id} was acknowledged, and is lost.`);
       if (hasEnded(record.status) && record.owner !== undefined)
-        this.complain(`${id} has ended, and is still leased.`);
+        this.complain("lease-released", `${id} has ended, and is still leased.`);
       for (const { type } of events) this.#count(type);
       this.#count(`status: ${record.status}`);
       this.outcome.runs++;

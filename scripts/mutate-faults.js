@@ -1,0 +1,210 @@
+// The faults that `npm run mutate` plants. Each replaces text that occurs exactly once in a file of dist.
+
+export const FAULTS = [
+  {
+    name: "skip the digest comparison with a guard's pass",
+    file: "core/effects.js",
+    from: "pass?.record.digest !== digest ||",
+    to: "!pass ||",
+  },
+  {
+    name: "skip the digest comparison before the call",
+    file: "executor/send.js",
+    from: "if (digestOf(payload) !== digest)",
+    to: "if (false)",
+  },
+  {
+    name: "take an approval of another digest",
+    file: "core/guards.js",
+    from: '(type === "approve" || digest !== undefined) && digest !== review.digest',
+    to: "false",
+  },
+  { name: "spend an approval twice", file: "core/apply-node.js", from: "pass.spentOn = key;", to: ";" },
+  {
+    name: "pass a value that failed its validator",
+    file: "core/guards.js",
+    from: "if (!result.fault) {",
+    to: "if (result.digest) {",
+  },
+  {
+    name: "ignore a refusal by authorize",
+    file: "executor/send.js",
+    from: "if (permitted !== true)",
+    to: "if (permitted === undefined)",
+  },
+  { name: "resend on unknown", file: "core/effects.js", from: " && (!doubt || idempotent))", to: ")" },
+  {
+    name: 'take "not found" as proof of absence',
+    file: "core/effects.js",
+    from: 'result?.label === "never"',
+    to: "result?.label",
+  },
+  {
+    name: "take a lost send as not sent",
+    file: "core/effects.js",
+    from: "wasInFlight && !outcome?.unsent",
+    to: "wasInFlight && outcome && !outcome.unsent",
+  },
+  {
+    name: "take any error from a send as a rejection",
+    file: "executor/execute.js",
+    from: "!task.called || thrown instanceof Rejected",
+    to: "true",
+  },
+  {
+    name: "drop the owner from the fence",
+    file: "stores/sqlite/store.js",
+    from: "AND head = ? AND owner = ?",
+    to: "AND head = ? AND ? IS NOT NULL",
+  },
+  {
+    name: "drop the head from the fence",
+    file: "stores/sqlite/store.js",
+    from: "AND head = ? AND owner = ?",
+    to: "AND ? IS NOT NULL AND owner = ?",
+  },
+  {
+    name: "act on a commit that the fence refused",
+    file: "runtime/committer.js",
+    from: "place === undefined || taken[place] === true",
+    to: "true",
+  },
+  {
+    name: "drop the lease check before the call",
+    file: "executor/send.js",
+    from: "if (sinceAsking() >= permit.leaseMs)",
+    to: "if (false)",
+  },
+  {
+    name: "accept the outcome of a stale attempt",
+    file: "core/decide.js",
+    from: "visitOf(scope).task?.attempt !== input.attempt",
+    to: "visitOf(scope).task?.attempt === undefined",
+  },
+  {
+    name: "release a resource while its effect is unknown",
+    file: "runtime/replica.js",
+    from: '"effect.unknown": "unknown"',
+    to: '"effect.unknown": "settled"',
+  },
+  {
+    name: "keep a resource after a rejection",
+    file: "runtime/replica.js",
+    from: '"effect.rejected": "settled"',
+    to: '"effect.rejected": "known"',
+  },
+  { name: "skip the sync before an effect", file: "core/events.js", from: 'case "effect.sending":', to: "" },
+  {
+    name: "skip the sync before a paid call",
+    file: "core/events.js",
+    from: "return event.amount.bytes === undefined;",
+    to: "return false;",
+  },
+  {
+    name: "report an ending before the sync",
+    file: "core/events.js",
+    from: 'return event.scope === "";',
+    to: "return false;",
+  },
+  {
+    name: "acknowledge a start before the sync",
+    file: "runtime/driver.js",
+    from: "batch.sync ||= sync === true;",
+    to: "",
+  },
+  {
+    name: "acknowledge an answer before the sync",
+    file: "stores/sqlite/store.js",
+    from: "this.#db.transaction(true,",
+    to: "this.#db.transaction(false,",
+  },
+  {
+    name: "commit an event without its large value",
+    file: "runtime/duties.js",
+    from: "run.submit({ input, blobs, ...",
+    to: "run.submit({ input, ...",
+  },
+  { name: "fire a join twice", file: "core/apply-node.js", from: "visit.fan = undefined;", to: "" },
+  {
+    name: "fire a quorum one result short",
+    file: "core/joins.js",
+    from: "? join.count :",
+    to: "? join.count - 1 :",
+  },
+  { name: "let a join's losers run on", file: "core/joins.js", from: "if (!keep)", to: "if (miss)" },
+  {
+    name: "do not charge an allowance",
+    file: "core/apply.js",
+    from: "scope.returns[event.allowance] = round;",
+    to: "",
+  },
+  {
+    name: "give a loop one pass too many",
+    file: "core/nodes.js",
+    from: "passes < node.max",
+    to: "passes <= node.max",
+  },
+  {
+    name: "retry once too often",
+    file: "core/retries.js",
+    from: "visit.failures >= retry.attempts",
+    to: "visit.failures > retry.attempts",
+  },
+  {
+    name: "do not hold a reservation in the budget",
+    file: "core/apply-task.js",
+    from: "commit(state, scope, event.amount, 1);",
+    to: "",
+  },
+  {
+    name: "do not charge a lost attempt",
+    file: "core/attempts.js",
+    from: "outcome?.spent ?? reserved",
+    to: "outcome?.spent",
+  },
+  {
+    name: "end a run while an effect is in flight",
+    file: "core/scopes.js",
+    from: " && !scope.visit?.effect)",
+    to: ")",
+  },
+  {
+    name: "call a cancelled send rejected",
+    file: "core/scopes.js",
+    from: "!visit || visit.effect?.inFlight ||",
+    to: "!visit ||",
+  },
+  {
+    name: "skip the acceptance check",
+    file: "core/nodes.js",
+    from: 'role === "run" && node.evidence === "own"',
+    to: "false",
+  },
+  {
+    name: "let a parent absorb an abandoned effect",
+    file: "core/scopes.js",
+    from: 'parent && ending.status === "unknown"',
+    to: "false",
+  },
+  {
+    name: "never report a lost attempt",
+    file: "runtime/duties.js",
+    from: 'this.#run.submit({ input: { type: "lose", scope: id, attempt: command.attempt } });',
+    to: ";",
+  },
+  {
+    name: "put a run down with no time to wake it",
+    file: "runtime/replica.js",
+    from: "dueAt === Infinity ? {} : { dueAt }",
+    to: "dueAt === 0 ? { dueAt } : {}",
+  },
+];
+
+/** A file's text with a fault planted in it. */
+export function plant({ name, file, from, to }, text) {
+  const parts = text.split(from);
+  if (parts.length === 2) return parts.join(to);
+  throw new Error(
+    `"${name}" needs \`${from}\` once in dist/${file}, which has it ${parts.length - 1} times. Update scripts/mutate-faults.js.`,
+  );
+}
