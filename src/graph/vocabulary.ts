@@ -1,8 +1,9 @@
 import { KeelsonError } from "../core/error.ts";
-import { type Plan, type PlanNode, routesOf } from "../core/plan.ts";
+import { flowsOf, type Plan, type PlanNode, routesOf } from "../core/plan.ts";
 import type { RunError } from "../ports/host.ts";
 import type { Invariant, Invariants } from "../verify/invariants.ts";
-import { locate, type Moment, type MomentKind } from "../verify/moments.ts";
+import type { Moment, MomentKind } from "../verify/moments.ts";
+import { placesOf, toolAt } from "../verify/places.ts";
 import type { Receipt } from "./effect.ts";
 import type { Having } from "./inference.ts";
 import type { Pass } from "./options.ts";
@@ -28,9 +29,11 @@ type PayloadOf<S, N> =
 type Names<S, Shape> = { [K in keyof S]-?: [Extract<S[K], Shape>] extends [never] ? never : K }[keyof S] &
   string;
 type AnyNode<S> = Exclude<Having<S, unknown>, "input"> | "done" | Nested;
-type Guard<S> = Names<S, Pass> | Nested;
-type Sender<S> = Names<S, Receipt<unknown>> | Nested;
-type Payload<S, N> = N extends Nested ? unknown : PayloadOf<S, N>;
+/** An open builder's scope says nothing of its nodes, so any name is taken, and checked against the plan. */
+type Unchecked<S> = string extends keyof S ? string : Nested;
+type Guard<S> = Names<S, Pass> | Unchecked<S>;
+type Sender<S> = Names<S, Receipt<unknown>> | Unchecked<S>;
+type Payload<S, N> = N extends Unchecked<S> ? unknown : PayloadOf<S, N>;
 
 /** The words in which invariants are written. Each moment takes a condition, which narrows it. */
 export interface Vocabulary<S, Output> {
@@ -48,9 +51,9 @@ export interface Vocabulary<S, Output> {
   ): When<undefined, ScopeAt<S, N>>;
   finished<N extends AnyNode<S>>(
     node: N,
-    where?: Condition<ValueOf<S, N>, ScopeAt<S, N>>,
-  ): When<ValueOf<S, N>, ScopeAt<S, N>>;
-  /** An attempt failed, or a validation found issues. */
+    where?: Condition<ValueOf<S & { done: Output }, N>, ScopeAt<S, N>>,
+  ): When<ValueOf<S & { done: Output }, N>, ScopeAt<S, N>>;
+  /** An attempt failed, a validation found issues, or a child or branch ended failed, denied or exhausted. */
   failed<N extends AnyNode<S>>(
     node: N,
     where?: Condition<RunError, ScopeAt<S, N>>,
@@ -103,13 +106,23 @@ function refuse(problem: string): never {
   throw new KeelsonError("invalid_option", `An invariant is refused: ${problem}`);
 }
 
+/** Whether a moment of some kind can come at a node. */
+function canCome(kind: MomentKind, node: PlanNode): boolean {
+  // A router that only jumps never has a value.
+  if (kind === "finished" && node.kind === "route") return flowsOf(node).length > 0;
+  return KINDS[kind]?.includes(node.kind) ?? true;
+}
+
 /** What a moment of one kind may name. */
 function subjectsOf(plan: Plan, kind: MomentKind): string[] {
-  if (kind === "ended") return ENDINGS;
+  if (kind === "ended") {
+    const sends = plan.flows.some(({ nodes }) => nodes.some((node) => node.kind === "effect"));
+    return ENDINGS.filter((status) => sends || status !== "unknown");
+  }
   const names = plan.flows.flatMap((flow, index) =>
     flow.nodes.slice(1).flatMap((node) => {
-      if (kind === "called") return ("tool" in node && node.tool) || [];
-      if (flow.inline || KINDS[kind]?.includes(node.kind) === false) return [];
+      if (kind === "called") return toolAt(flow, node) ?? [];
+      if (flow.inline || !canCome(kind, node)) return [];
       return [`${flow.name}/${node.name}`, ...(index === 0 ? [node.name] : [])];
     }),
   );
@@ -126,15 +139,15 @@ function momentOf(plan: Plan, kind: MomentKind, subject: string, where: unknown)
     );
   }
   if (kind === "routed") {
-    const { flows, name } = locate(plan, subject);
-    const labels = flows
-      .flatMap(({ nodes }) => nodes.flatMap((node) => (node.name === name ? routesOf(node) : [])))
-      .map(({ label }) => label);
+    const routes = [...placesOf(plan, { kind, subject }).keys()].flatMap(routesOf);
+    const labels = [...new Set(routes.map(({ label }) => label))];
     if (where === undefined ? labels.length === 0 : !labels.includes(where as string))
       refuse(
-        `"${subject}" has no route ${JSON.stringify(where ?? "at all")}. It has: ${labels.join(", ") || "none"}.`,
+        `"${subject}" has no route ${JSON.stringify(where) ?? "at all"}. It has: ${labels.join(", ") || "none"}.`,
       );
-    return { kind, subject, where: where === undefined ? undefined : (label) => label === where };
+    return typeof where === "string"
+      ? { kind, subject, label: where, where: (label) => label === where }
+      : { kind, subject };
   }
   return { kind, subject, where: conditionOf(where) };
 }

@@ -1,6 +1,9 @@
 import { messageOf } from "../core/error.ts";
-import type { Flow } from "../core/plan.ts";
+import type { Flow, Plan } from "../core/plan.ts";
+import type { Ref } from "../core/ref.ts";
+import type { Frame } from "./frame.ts";
 import type { Diary, Moment, Occurrence } from "./moments.ts";
+import { encloses, placesOf } from "./places.ts";
 import type { Violation } from "./rule.ts";
 import type { Values } from "./stored-values.ts";
 
@@ -19,8 +22,8 @@ export function momentsOf(invariants: Invariants): Moment[] {
   );
 }
 
-function spell({ kind, subject, where }: Moment): string {
-  return `${kind}("${subject}"${where ? ", …" : ""})`;
+function spell({ kind, subject, label, where }: Moment): string {
+  return `${kind}("${subject}"${label !== undefined ? `, "${label}"` : where ? ", …" : ""})`;
 }
 
 /** Thrown for a condition that throws. That is a violation, since it did not say that all is well. */
@@ -33,6 +36,16 @@ class Unanswered extends Error {
   }
 }
 
+/** What a condition is given. Of a call to an agent's tool, users know only the arguments that the tool gets. */
+async function subjectOf({ kind, within, value: ref }: Occurrence, values: Values): Promise<unknown> {
+  const value = ref && (await values.read(ref));
+  const part = within[0]?.frame.flow.agent?.part;
+  if (kind === "called" && part === "read") return Object(value).input;
+  // Where a schema has changed the arguments, a reviewed payload holds both forms.
+  const isPayload = (part === "effect" || part === "workflow") && kind !== "finished";
+  return isPayload && Object.hasOwn(Object(value), "$parsed") ? Object(value).$parsed : value;
+}
+
 async function ask(
   condition: NonNullable<Moment["where"]>,
   time: Occurrence,
@@ -40,10 +53,7 @@ async function ask(
 ): Promise<boolean> {
   const scope: Record<string, unknown> = {};
   for (const [name, ref] of time.scope) scope[name] = await values.read(ref);
-  let value = time.value && (await values.read(time.value));
-  // The input of an agent's tool is the whole call, of which users know only the arguments.
-  const part = time.within[0]?.frame.flow.agent?.part;
-  if (part && time.value === time.scope[0]?.[1]) value = Object(value).input;
+  const value = await subjectOf(time, values);
   try {
     const answer: unknown = condition(value as never, scope as never);
     if (typeof answer !== "boolean") throw new Error(`it must return true or false, not ${typeof answer}.`);
@@ -56,34 +66,45 @@ async function ask(
 async function timesOf(moment: Moment, diary: Diary, values: Values): Promise<Occurrence[]> {
   const times: Occurrence[] = [];
   for (const time of diary.timesOf(moment))
-    if (!moment.where || (await ask(moment.where, time, values))) times.push(time);
+    if (!moment.where || time.standsIn === "fork" || (await ask(moment.where, time, values)))
+      times.push(time);
   return times;
 }
 
 /**
- * The times that have no standing `first` before them. A branch or a pass of a loop must have its own:
- * where one of the two moments is in a workflow that holds the other, both must be in one run of it.
+ * The flows in which each run must have a `first` of its own, so that one branch or pass cannot lean on
+ * another's. An agent's turns and calls are one conversation, and there an earlier call does count.
  */
-function unpreceded(firsts: Occurrence[], times: Occurrence[]): Occurrence | undefined {
-  const flowOf = (time?: Occurrence): Flow | undefined => time?.within[0]?.frame.flow;
-  const holds = (inner?: Occurrence, flow?: Flow): boolean =>
-    inner?.within.some(({ frame }) => frame.flow === flow) === true;
-  const shared = [flowOf(firsts[0]), flowOf(times[0])].find(
-    (flow) => holds(firsts[0], flow) && holds(times[0], flow),
-  );
-  const keyOf = (time: Occurrence): unknown => time.within.find(({ frame }) => frame.flow === shared)?.frame;
-  const byKey = new Map<unknown, Occurrence[]>();
+function homesOf(plan: Plan, first: Moment): Set<Flow> {
+  const places = placesOf(plan, first);
+  const own = [...places.values()];
+  const isHome = (flow: Flow): boolean => {
+    const part = flow.agent?.part;
+    if (part === "call" || (part === "turn" && !own.includes(flow))) return false;
+    // A tool that is reviewed only at times has two flows, and neither may lean on a call to the other.
+    if (part && own.some(({ name, agent }) => name === flow.name && agent?.part === part))
+      return first.kind !== "called";
+    return flow.nodes.some((node) => encloses(plan, node, places));
+  };
+  return new Set(plan.flows.filter(isHome));
+}
+
+/** The first time that has no standing `first` before it. */
+function unpreceded(firsts: Occurrence[], times: Occurrence[], homes: Set<Flow>): Occurrence | undefined {
+  const byFrame = new Map<Frame | undefined, Occurrence[]>();
   for (const first of firsts) {
-    const group = byKey.get(keyOf(first)) ?? [];
-    group.push(first);
-    byKey.set(keyOf(first), group);
+    for (const { frame } of first.within) {
+      const group = byFrame.get(frame) ?? [];
+      group.push(first);
+      byFrame.set(frame, group);
+    }
   }
-  return times.find(
-    (time) =>
-      !byKey
-        .get(keyOf(time))
-        ?.some(({ order, voidedAt = Infinity }) => order < time.order && time.order < voidedAt),
-  );
+  return times.find((time) => {
+    const home = time.within.find(({ frame }) => homes.has(frame.flow)) ?? time.within.at(-1);
+    return !byFrame
+      .get(home?.frame)
+      ?.some(({ order, voidedAt = Infinity }) => order < time.order && time.order < voidedAt);
+  });
 }
 
 type Breach = Pick<Violation, "node" | "seq" | "message">;
@@ -95,7 +116,14 @@ async function breachOf(
   doneAt?: number,
 ): Promise<Breach | undefined> {
   const { moment } = invariant;
-  const times = await timesOf(moment, diary, values);
+  // Otherwise an invariant of another workflow would pass for nothing.
+  const absent = momentsOf({ invariant }).find(
+    (each) => each.kind !== "ended" && placesOf(diary.plan, each).size === 0,
+  );
+  if (absent)
+    return { node: "", seq: 1, message: `${spell(absent)} names nothing in the workflow of this run.` };
+  const all = await timesOf(moment, diary, values);
+  const times = all.filter(({ standsIn }) => !standsIn);
   const at = (time: Occurrence | undefined, message: string): Breach | undefined =>
     time && { node: time.node, seq: time.seq, message };
   if (invariant.form === "atMost") {
@@ -106,11 +134,15 @@ async function breachOf(
     );
   }
   if (invariant.form === "precedes") {
-    const lone = unpreceded(await timesOf(invariant.first, diary, values), times);
+    const lone = unpreceded(
+      await timesOf(invariant.first, diary, values),
+      times,
+      homesOf(diary.plan, invariant.first),
+    );
     return at(lone, `${spell(moment)} happened with no ${spell(invariant.first)} standing before it.`);
   }
   if (!invariant.holds) {
-    const missed = doneAt !== undefined && !times.some(({ voidedAt }) => voidedAt === undefined);
+    const missed = doneAt !== undefined && !all.some(({ voidedAt }) => voidedAt === undefined);
     return missed
       ? { node: "done", seq: doneAt, message: `The run ended done without ${spell(moment)}.` }
       : undefined;
@@ -128,8 +160,15 @@ export async function* violationsOf(
   values: Values,
   doneAt?: number,
 ): AsyncGenerator<Violation> {
+  // Every condition is given its whole scope, so the same values are asked for again and again.
+  const known = new Map<Ref, Promise<unknown>>();
+  const read = (ref: Ref): Promise<unknown> => {
+    const value = known.get(ref) ?? values.read(ref);
+    known.set(ref, value);
+    return value;
+  };
   for (const [name, invariant] of Object.entries(invariants)) {
-    const breach = await breachOf(invariant, diary, values, doneAt).catch((error: unknown) => {
+    const breach = await breachOf(invariant, diary, { ...values, read }, doneAt).catch((error: unknown) => {
       if (!(error instanceof Unanswered)) throw error;
       return { node: error.time.node, seq: error.time.seq, message: error.message };
     });

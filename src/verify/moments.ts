@@ -1,6 +1,7 @@
-import type { Flow, Plan } from "../core/plan.ts";
+import type { Flow, Plan, PlanNode } from "../core/plan.ts";
 import type { Ref } from "../core/ref.ts";
-import { type Frame, type Placed, upFrom } from "./frame.ts";
+import { type Frame, type Placed, type Stay, upFrom } from "./frame.ts";
+import { encloses, placesOf } from "./places.ts";
 import type { Scene, Violation } from "./rule.ts";
 
 export type MomentKind =
@@ -21,11 +22,14 @@ export interface Moment {
   readonly kind: MomentKind;
   /** A node, as `name` or `workflow/name`; a tool; or a run's status. */
   readonly subject: string;
+  /** For `routed`, the route that `where` picks out. */
+  readonly label?: string;
   readonly where?: (value: never, scope: never) => boolean;
 }
 
 /** One time that a moment came. */
 export interface Occurrence extends Pick<Violation, "node" | "seq"> {
+  kind: MomentKind;
   order: number;
   /** The scopes that it was in, innermost first, each with the place of the node that it was under. */
   within: { frame: Frame; index: number }[];
@@ -33,72 +37,92 @@ export interface Occurrence extends Pick<Violation, "node" | "seq"> {
   scope: [string, Ref][];
   /** When rework or an edit undid it. */
   voidedAt?: number;
+  /**
+   * It did not come here, and only stands in for one that did: a reviewer put a value in the place of a
+   * node's own, or a fork took over a part of its source, where the moment is judged.
+   */
+  standsIn?: "edit" | "fork";
 }
 
-/** The flows that have the node which a moment names, and that node's own name. */
-export function locate(plan: Plan, subject: string): { flows: Flow[]; name: string } {
-  const cut = subject.lastIndexOf("/");
-  const name = subject.slice(cut + 1);
-  const named =
-    cut < 0 ? plan.flows.slice(0, 1) : plan.flows.filter((flow) => flow.name === subject.slice(0, cut));
-  return { flows: named.filter(({ nodes }) => nodes.some((node) => node.name === name)), name };
+const LASTING = new Set<MomentKind>(["failed", "denied"]);
+
+/** What an event amounts to at one stay. */
+interface Sighting {
+  kind: MomentKind;
+  frame: Frame;
+  stay: Stay;
+  value?: Ref;
+  standsIn?: Occurrence["standsIn"];
 }
 
-/** The kinds of moment that an event is, each with its value. It is asked after the event has been followed. */
-function kindsOf(event: Placed, { frame, stay }: Scene): [MomentKind, Ref | undefined][] {
-  const own = stay && frame.values.get(stay.node.name);
-  const subject = stay && "of" in stay.node ? frame.values.get(stay.node.of ?? "") : undefined;
+/** It is asked after the event has been followed. */
+function sightingsOf(event: Placed, frame: Frame, stay: Stay): Sighting[] {
+  const { node } = stay;
+  const own = frame.values.get(node.name);
+  const subject = "of" in node ? frame.values.get(node.of ?? "") : undefined;
+  const here = (kind: MomentKind, value?: Ref): Sighting => ({ kind, frame, stay, value });
   switch (event.type) {
     case "node.entered":
-      return [["entered", undefined]];
+      return [here("entered")];
     case "attempt.started":
-      return stay?.node.kind === "step" ? [["called", frame.values.get("input")]] : [];
+      return node.kind === "step" ? [here("called", frame.values.get("input"))] : [];
+    case "scope.opened":
+      return node.kind === "child" ? [here("called", frame.values.get("arguments"))] : [];
     case "attempt.succeeded":
-      if (event.fault?.code === "invalid") return [["failed", { fault: event.fault }]];
-      return stay?.result?.role === "run" ? [["finished", own]] : [];
+      if (event.fault?.code === "invalid") return [here("failed", { fault: event.fault })];
+      return node.kind === "step" ? [here("finished", own)] : [];
     case "attempt.failed":
-      return [["failed", { fault: event.fault }]];
+      return [here("failed", { fault: event.fault })];
     case "node.completed":
     case "node.replayed":
-      return [["finished", own]];
+      return [here("finished", own)];
     case "join.closed":
-      return event.fired ? [["finished", own]] : [];
+      return event.fired ? [here("finished", own)] : [];
     case "node.routed":
-      return [["routed", { json: event.label }]];
+      return [here("routed", { json: event.label })];
     case "guard.passed":
-      return [
-        ["passed", subject],
-        ["finished", own],
-      ];
+      return [here("passed", subject), here("finished", own)];
     case "review.answered":
-      return [[event.answer === "approve" ? "approved" : "denied", subject]];
+      return [here(event.answer === "approve" ? "approved" : "denied", subject)];
     case "effect.sending":
+      return [here("sent", subject), here("called", subject)];
+    case "effect.confirmed": {
+      const inherited = event.reused ? [here("sent"), here("called")] : [];
       return [
-        ["sent", subject],
-        ["called", subject],
+        ...inherited.map((each): Sighting => ({ ...each, standsIn: "fork" })),
+        here("confirmed", subject),
+        here("finished", own),
       ];
-    case "effect.confirmed":
-      return [
-        ["confirmed", subject],
-        ["finished", own],
-      ];
+    }
     default:
       return [];
   }
 }
 
+/** A workflow's `done` has finished only once its acceptance check has passed, and a child's failure is its node's. */
+function sightingsAtEnd({ ending }: Extract<Placed, { type: "scope.ended" }>, frame: Frame): Sighting[] {
+  const { stay, parent, opener } = frame;
+  if (ending.status === "done") return stay ? [{ kind: "finished", frame, stay, value: ending.output }] : [];
+  if (!parent || !opener || ending.status === "cancelled" || ending.fault.code === "skipped") return [];
+  return [{ kind: "failed", frame: parent, stay: opener, value: { fault: ending.fault } }];
+}
+
 /** Notes each time that one of some moments comes. */
 export class Diary {
+  readonly plan: Plan;
   readonly #times = new Map<Moment, Occurrence[]>();
-  readonly #places = new Map<Moment, ReturnType<typeof locate>>();
+  readonly #places = new Map<Moment, Map<PlanNode, Flow>>();
   /** What rework in a scope could undo. */
   readonly #standing = new Map<Frame, [Occurrence, index: number][]>();
+  /** The node whose value a reviewer last replaced. */
+  readonly #edited = new Map<Frame, string>();
   #order = 0;
 
   constructor(plan: Plan, moments: Iterable<Moment>) {
+    this.plan = plan;
     for (const moment of moments) {
       this.#times.set(moment, []);
-      this.#places.set(moment, locate(plan, moment.subject));
+      this.#places.set(moment, placesOf(plan, moment));
     }
   }
 
@@ -106,46 +130,65 @@ export class Diary {
     return this.#times.get(moment) ?? [];
   }
 
-  see(event: Placed, scene: Scene): void {
-    const { trail, frame, stay } = scene;
+  see(event: Placed, { trail, frame, stay }: Scene): void {
     this.#order++;
+    const sightings =
+      event.type === "scope.ended"
+        ? sightingsAtEnd(event, frame)
+        : stay
+          ? sightingsOf(event, frame, stay)
+          : [];
     if (event.type === "scope.rewound") {
       const to = trail.indexOf(frame.flow, event.to);
-      for (const [time, index] of this.#standing.get(frame) ?? [])
-        if (index >= to) time.voidedAt ??= this.#order;
+      // Going back undoes neither the trouble that called for it, nor the going back itself.
+      const isReturn = ({ kind, order }: Occurrence): boolean =>
+        kind === "routed" && order === this.#order - 1;
+      this.#void(frame, (time, index) => index >= to && !LASTING.has(time.kind) && !isReturn(time));
+      this.#standing.set(frame, this.#standing.get(frame)?.filter(([time]) => !isReturn(time)) ?? []);
     }
-    const kinds = kindsOf(event, scene);
-    for (const [moment, { flows, name }] of this.#places) {
-      if (moment.kind === "ended" && event.type === "scope.ended" && !frame.parent) {
+    if (event.type === "review.edited") this.#edited.set(frame, event.of);
+    if (stay && (event.type === "review.edited" || event.type === "review.edit_refused")) {
+      const index = trail.indexOf(frame.flow, this.#edited.get(frame) ?? "");
+      const node = frame.flow.nodes[index];
+      this.#void(
+        frame,
+        (time, at) => at === index && time.kind === "finished" && time.within[0]?.frame === frame,
+      );
+      const value = node && frame.values.get(node.name);
+      if (node)
+        sightings.push({ kind: "finished", frame, stay: { ...stay, node, index }, value, standsIn: "edit" });
+    }
+    for (const [moment, places] of this.#places) {
+      const { kind } = moment;
+      for (const sighting of sightings)
+        if (sighting.kind === kind && places.has(sighting.stay.node)) this.#note(moment, event, sighting);
+      if (event.type === "node.replayed" && stay && encloses(this.plan, stay.node, places)) {
+        const seen = places.has(stay.node) && (kind === "entered" || kind === "finished");
+        if (!seen) this.#note(moment, event, { kind, frame, stay, standsIn: "fork" });
+      }
+      if (kind === "ended" && event.type === "scope.ended" && !frame.parent) {
         const { ending } = event;
         const value = ending.status === "done" ? ending.output : { fault: ending.fault };
-        if (ending.status === moment.subject) this.#note(moment, event, frame, value);
+        if (ending.status === moment.subject) this.#note(moment, event, { kind, frame, stay, value });
       }
-      const found = kinds.find(([kind]) => kind === moment.kind);
-      if (!found || !stay) continue;
-      const { node } = stay;
-      // An agent's tool is called by its read or its effect, and not by the step that only holds its arguments.
-      const calls = "tool" in node && frame.flow.agent === undefined ? node.tool : toolOf(frame, node.kind);
-      if (
-        moment.kind === "called" ? calls === moment.subject : node.name === name && flows.includes(frame.flow)
-      )
-        this.#note(moment, event, frame, found[1]);
     }
   }
 
-  #note(moment: Moment, { seq }: Placed, frame: Frame, value: Ref | undefined): void {
-    const within = [{ frame, index: frame.stay?.index ?? 0 }];
+  #void(frame: Frame, undone: (time: Occurrence, index: number) => boolean): void {
+    for (const [time, index] of this.#standing.get(frame) ?? [])
+      if (undone(time, index)) time.voidedAt ??= this.#order;
+  }
+
+  #note(
+    moment: Moment,
+    { seq }: Placed,
+    { frame, stay, ...rest }: Omit<Sighting, "stay"> & { stay?: Stay },
+  ): void {
+    const within = [{ frame, index: stay?.index ?? 0 }];
     for (const { parent, opener } of upFrom(frame))
       if (parent && opener) within.push({ frame: parent, index: opener.index });
-    const scope = [...frame.values];
-    const time = {
-      node: (frame.stay?.id ?? frame.id).slice(1),
-      seq,
-      order: this.#order,
-      within,
-      value,
-      scope,
-    };
+    const node = (stay?.id ?? frame.id).slice(1);
+    const time = { ...rest, node, seq, order: this.#order, within, scope: [...frame.values] };
     this.timesOf(moment).push(time);
     for (const { frame: around, index } of within) {
       const standing = this.#standing.get(around) ?? [];
@@ -153,11 +196,4 @@ export class Diary {
       this.#standing.set(around, standing);
     }
   }
-}
-
-function toolOf({ flow }: Frame, kind: string): string | undefined {
-  const part = flow.agent?.part;
-  return part === "read" || part === "workflow" || (part === "effect" && kind === "effect")
-    ? flow.name
-    : undefined;
 }
