@@ -40,7 +40,7 @@ export const SCRIPTED = "scripted";
 export const SCRIPTED_PRICE: Price = Object.freeze({ input: 1, output: 1 });
 
 /** The meter takes an error of this shape for a refusal: nothing is billed, and nothing is tried again. */
-function refuse(message: string): never {
+export function refuse(message: string): never {
   throw Object.assign(new Error(message), { statusCode: 400, isRetryable: false });
 }
 
