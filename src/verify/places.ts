@@ -1,8 +1,10 @@
 import type { Flow, Plan, PlanNode } from "../core/plan.ts";
-import type { Moment } from "./moments.ts";
 
 /** The nodes at which a moment can come, with their flows. An ending has none. */
-export function placesOf(plan: Plan, { kind, subject }: Moment): Map<PlanNode, Flow> {
+export function placesOf(
+  plan: Plan,
+  { kind, subject }: { kind: string; subject: string },
+): Map<PlanNode, Flow> {
   const cut = subject.lastIndexOf("/");
   const places = new Map<PlanNode, Flow>();
   for (const [index, flow] of kind === "ended" ? [] : plan.flows.entries()) {
