@@ -20,7 +20,7 @@ if (faults.length === 0) command.error(`No fault's name holds ${JSON.stringify(o
 
 const folder = mkdtempSync(join(tmpdir(), "keelson-mutate-"));
 process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
-process.on("SIGINT", () => process.exit(130));
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
 cpSync(join(root, "package.json"), join(folder, "package.json"));
 symlinkSync(join(root, "node_modules"), join(folder, "node_modules"), "junction");
 

@@ -73,6 +73,7 @@ export class People {
       this.#note(result);
       for (const waiting of this.neglected.has(run) ? [] : result.waiting) {
         if (waiting.kind === "review" || waiting.kind === "effect") this.#consider(run, waiting);
+        if (waiting.kind === "version") this.#resume(run, 100);
         if (waiting.kind !== "budget") continue;
         const more = { tokens: waiting.limit.tokens && 80, time: waiting.deadline && 2000 };
         this.#answer(run, 100, (other, by) => other.raise(waiting.id, { ...more, by }));
@@ -84,7 +85,7 @@ export class People {
     const { random } = this.#around;
     if (random.chance(0.05)) this.neglected.add(run);
     if (random.chance(0.06)) this.#later(600, (host) => host.cancel(run, { by: "someone" }));
-    if (random.chance(0.05)) this.#later(1500, async (host) => this.#note(await host.resume(run)));
+    if (random.chance(0.05)) this.#resume(run, 1500);
     if (!random.chance(0.02)) return;
     const from = random.pick(workflow.plan.flows[0]?.nodes.slice(1) ?? []).name;
     this.#later(1500, (host) =>
@@ -101,7 +102,7 @@ export class People {
     if (this.neglected.has(run)) return;
     if (question.kind === "effect") {
       // Taking the run up looks once more, and that races the answer.
-      if (random.chance(0.3)) this.#later(300, async (host) => this.#note(await host.resume(run)));
+      if (random.chance(0.3)) this.#resume(run, 300);
       this.#answer(run, 400, async (host, by) => {
         const truth = this.#outside.truthOf(run, question.key);
         if (truth !== "too early")
@@ -140,6 +141,10 @@ export class People {
         });
       });
     }
+  }
+
+  #resume(run: string, withinMs: number): void {
+    this.#later(withinMs, async (host) => this.#note(await host.resume(run)));
   }
 
   #answer(run: string, withinMs: number, give: (host: Runtime, by: string) => Promise<Answered>): void {

@@ -1,7 +1,7 @@
 import { KeelsonError } from "../../core/error.ts";
 import type { Ledger } from "../../ports/ledger.ts";
 import type { Machine } from "../../ports/machine.ts";
-import type { Store } from "../../ports/store.ts";
+import type { Batch, Store } from "../../ports/store.ts";
 import type { Random } from "../random.ts";
 import type { Timeline } from "../timeline.ts";
 
@@ -25,8 +25,8 @@ export interface Surroundings {
   readonly owners: Map<string, string>;
   /** The dead workers that others can tell are dead. The rest must be waited out. */
   readonly knownDead: Set<string>;
-  /** Rolls the dice beside a write, and may strike this process or all of them. */
-  tempt(process: Process, side: "before" | "after"): Fault | undefined;
+  /** Rolls the dice beside a write, and may strike this process or all of them. `risk` multiplies the odds. */
+  tempt(process: Process, side: "before" | "after", risk: number): Fault | undefined;
   complain(check: string, message: string): void;
   nextId(): number;
 }
@@ -35,6 +35,11 @@ const INJECTED = "The simulator broke this call.";
 
 export function isInjected(error: unknown): boolean {
   return Object(error).message === INJECTED;
+}
+
+/** The commit that permits a send is one in many, and the one beside which a fault can do most harm. */
+function riskOf({ changes }: Batch): number {
+  return changes.some(({ entry }) => entry?.events.includes('"effect.sending"')) ? 6 : 1;
 }
 
 /** One simulated process: its clock and its line to the database, both of which stop when it stalls or dies. */
@@ -65,9 +70,9 @@ export class Process {
       isDead: (worker) => knownDead.has(worker),
     };
     const read =
-      <Args extends unknown[], T>(call: (...args: Args) => Promise<T>, writes = false) =>
+      <Args extends unknown[], T>(call: (...args: Args) => Promise<T>, risk?: (...args: Args) => number) =>
       (...args: Args): Promise<T> =>
-        this.#call(() => call.apply(store, args), writes);
+        this.#call(() => call.apply(store, args), risk?.(...args));
     this.store = {
       commit: read(async (batch) => {
         const taken = await store.commit(batch);
@@ -77,14 +82,14 @@ export class Process {
             around.complain("fenced", `${this.id} advanced ${run}, which ${owners.get(run)} had taken over.`);
         }
         return taken;
-      }, true),
+      }, riskOf),
       claim: read(async (claim) => {
         const records = await store.claim(claim);
         for (const { id } of records) owners.set(id, this.id);
         return records;
       }),
-      amend: read(store.amend, true),
-      acquire: read(store.acquire, true),
+      amend: read(store.amend, () => 1),
+      acquire: read(store.acquire, () => 1),
       holder: read(store.holder),
       renew: read(store.renew),
       owners: read(store.owners),
@@ -115,14 +120,15 @@ export class Process {
     this.delayedCalls--;
   }
 
-  async #call<T>(work: () => Promise<T>, writes: boolean): Promise<T> {
+  /** Only a write has a `risk`. */
+  async #call<T>(work: () => Promise<T>, risk?: number): Promise<T> {
     const { random } = this.#around;
-    const before = writes ? this.#around.tempt(this, "before") : undefined;
+    const before = risk ? this.#around.tempt(this, "before", risk) : undefined;
     // A slow database lets other things happen between a question and its answer.
     if (!this.isRunning || random.chance(0.04)) await this.#delay();
     if (before === "busy database") throw new KeelsonError("database_busy", INJECTED);
     const result = await work();
-    const after = writes ? this.#around.tempt(this, "after") : undefined;
+    const after = risk ? this.#around.tempt(this, "after", risk) : undefined;
     if (!this.isRunning || random.chance(0.04)) await this.#delay();
     if (after === "lost commit reply") throw new KeelsonError("database_unavailable", INJECTED);
     return result;

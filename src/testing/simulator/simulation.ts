@@ -81,9 +81,9 @@ class Simulation implements Surroundings {
     return ++this.#ids;
   }
 
-  tempt(process: Process, side: "before" | "after"): Fault | undefined {
+  tempt(process: Process, side: "before" | "after", risk: number): Fault | undefined {
     const { random, timeline } = this;
-    if (timeline.elapsed > STORM_MS || !process.isRunning || !random.chance(this.#faultRate))
+    if (timeline.elapsed > STORM_MS || !process.isRunning || !random.chance(this.#faultRate * risk))
       return undefined;
     const fault = random.pick<Fault | undefined>(this.#faults);
     if (!fault || fault === (side === "before" ? "lost commit reply" : "busy database")) return undefined;
