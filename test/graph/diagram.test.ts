@@ -51,7 +51,7 @@ test("a diagram has each route, return, guard, join and child, and an agent as o
 });
 
 test("names and roles stay text in both formats", () => {
-  const role = '"]\nend <b>&amp; `x` \\N direction LR %% fa:fa-x';
+  const role = '"]\nend <b>&amp; `x` \\N direction LR %% fa:fa-x $$';
   const { plan } = workflow("graph")
     .child("end", workflow("subgraph").done(one))
     .review("_a_b_", { of: "end", role })
@@ -61,13 +61,13 @@ test("names and roles stay text in both formats", () => {
     expect.arrayContaining([
       '  n0_1[["end"]]',
       '  subgraph g1["subgraph"]',
-      '  n0_2[/"#95;a_b#95;<br>review of end by #34;#93; end #60;b#62;#38;amp#59; #96;x#96; #92;N direction#32;LR #37;#37; fa#58;fa-x"/]',
+      '  n0_2[/"#95;a_b#95;<br>review of end by #34;#93; end #60;b#62;#38;amp#59; #96;x#96; #92;N direction#32;LR #37;#37; fa#58;fa-x #36;#8203;#36;"/]',
     ]),
   );
   expect(dot).toEqual(
     expect.arrayContaining([
       'digraph "graph" {',
-      '  n0_2 [label="_a_b_\\nreview of end by \\"] end <b>&amp;amp; `x` \\\\N direction LR %% fa:fa-x", shape=parallelogram];',
+      '  n0_2 [label="_a_b_\\nreview of end by \\"] end <b>&amp;amp; `x` \\\\N direction LR %% fa:fa-x $$", shape=parallelogram];',
     ]),
   );
 });
