@@ -33,8 +33,8 @@ function onOneLine(text: string): string {
 function mermaidText(lines: string[]): string {
   const special = /[^\p{L}\p{N} ,():_-]|:(?! )|^-|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])|(?<=direction) /gu;
   const escaped = lines.map((line) => onOneLine(line).replace(special, (char) => `#${char.codePointAt(0)};`));
-  // Two dollar signs open a formula even when they are escaped, so a space of no width goes between them.
-  return `"${escaped.join("<br>").replace(/#36;(?=#36;)/g, "#36;#8203;")}"`;
+  // `$$` opens a formula and `:fa-` names an icon even when escaped, so a space of no width splits them.
+  return `"${escaped.join("<br>").replace(/#36;(?=#36;)|#58;(?=fa-)/g, "$&#8203;")}"`;
 }
 
 /** Graphviz reads backslash sequences and HTML entities in a label. */

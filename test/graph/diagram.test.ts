@@ -61,7 +61,7 @@ test("names and roles stay text in both formats", () => {
     expect.arrayContaining([
       '  n0_1[["end"]]',
       '  subgraph g1["subgraph"]',
-      '  n0_2[/"#95;a_b#95;<br>review of end by #34;#93; end #60;b#62;#38;amp#59; #96;x#96; #92;N direction#32;LR #37;#37; fa#58;fa-x #36;#8203;#36;"/]',
+      '  n0_2[/"#95;a_b#95;<br>review of end by #34;#93; end #60;b#62;#38;amp#59; #96;x#96; #92;N direction#32;LR #37;#37; fa#58;#8203;fa-x #36;#8203;#36;"/]',
     ]),
   );
   expect(dot).toEqual(
