@@ -173,6 +173,9 @@ export function parseOrder(argv: string[]): Order | undefined {
     .option("--time <duration>", "when to stop, and say how far it got (default: 2m)")
     .option("--allow <rule>", "a suspicion that is meant, as RULE or RULE:NODE", gather)
     .option("--replay <file>", "take only the path of a saved counterexample");
+  add("record <run>", "save a run, to replay it in a test", async (invocation, id, flags: { out?: string }) =>
+    (await import("./record-command.ts")).recordRun(invocation, id, flags),
+  ).option("--out <file>", "where to write it (default: standard output)");
   add("usage <run>", "explain where a run's tokens went", usage);
   add("list", "list runs, newest first", (invocation, _, flags: Parameters<typeof list>[1]) =>
     list(invocation, flags),

@@ -65,7 +65,7 @@ export class Attempt {
     const reads = flow.agent?.part === "read" && kind === "step";
     const own =
       kind === "step" || flow.inline || (kind !== "review" && (on?.error ?? on?.timeout) !== undefined);
-    this.#mayFail = reads || (works && own === true && !cast.isPlumbing(state, scope));
+    this.#mayFail = reads || (works && own === true && !cast.plumbing.has(scope.flow));
   }
 
   /** `accompanied` says that other attempts are running. */
@@ -134,8 +134,8 @@ export class Attempt {
       ({ visit }) => visit?.effect?.inFlight || visit?.effect?.doubt,
     );
     const options: Option[] = [
-      { what: DIES_UNSTORED, lone: !impure && !sending },
-      { what: DIES_STORED, lone: !sending },
+      { what: DIES_UNSTORED, lone: !impure && !(sending && accompanied) },
+      { what: DIES_STORED, lone: !(sending && accompanied) },
     ];
     if (!state.scopes[""]?.stopping) options.push({ what: CANCELS, lone: !sending });
     if (impure && this.#mayFail) options.push({ what: THROWS_AFTER });

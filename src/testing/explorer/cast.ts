@@ -6,6 +6,7 @@ import { Secrets } from "../../values/secrets.ts";
 import { type Blob, Vault } from "../../values/vault.ts";
 import { type Literals, literalsOf } from "./literals.ts";
 import type { ExploreOptions } from "./options.ts";
+import { plumbingOf } from "./plumbing.ts";
 
 export const RUN = "run_explored";
 
@@ -34,21 +35,27 @@ export class Cast {
   readonly code: Program["code"];
   readonly options: ExploreOptions;
   readonly literals: Literals;
+  readonly plumbing: Set<number>;
   readonly vault: Vault;
   readonly notes = new Set<string>();
   /** Some code of the user's own has looked at whether there is a model. */
   asksForModel = false;
+  readonly #numbers = new Map<string, number>();
+  readonly #numbered = new WeakMap<object, number>();
   readonly #blobs = new Map<string, Uint8Array>();
 
   constructor(program: Program, options: ExploreOptions) {
     const { plan, code } = program;
     this.plan = plan;
     this.code = code;
+    this.plumbing = plumbingOf(plan);
     this.options = options;
     this.literals = literalsOf(program, options.values ?? []);
     this.vault = new Vault(async (hash) => this.#blobs.get(hash), new StandInSecrets());
     const names = new Set(
-      plan.flows.flatMap((flow) => flow.nodes.flatMap((node) => namesOf(plan, flow, node))),
+      plan.flows
+        .filter(({ inline }, index) => !(inline && this.plumbing.has(index)))
+        .flatMap((flow) => flow.nodes.flatMap((node) => namesOf(plan, flow, node))),
     );
     for (const name of [...Object.keys(options.standIns ?? {}), ...(options.real ?? [])]) {
       if (names.has(name)) continue;
@@ -59,6 +66,19 @@ export class Cast {
       );
     }
   }
+
+  /** A number that is the same for equal JSON, and short where that is long. */
+  readonly numberOf = (part: object | null | undefined): number => {
+    if (!part) return 0;
+    let number = this.#numbered.get(part);
+    if (number === undefined) {
+      const text = JSON.stringify(part);
+      number = this.#numbers.get(text) ?? this.#numbers.size + 1;
+      this.#numbers.set(text, number);
+      this.#numbered.set(part, number);
+    }
+    return number;
+  };
 
   keep(blobs: readonly Blob[]): void {
     for (const { hash, bytes } of blobs) this.#blobs.set(hash, bytes);
@@ -84,12 +104,5 @@ export class Cast {
 
   isReal(names: readonly string[]): boolean {
     return names.some((name) => this.options.real?.includes(name));
-  }
-
-  /** Whether a scope runs a part of an agent, whose code is Keelson's. */
-  isPlumbing(state: State, scope: Scope): boolean {
-    const flow = flowOf(this.plan, scope);
-    const parent = flow.inline && parentOf(state, scope);
-    return (parent ? flowOf(this.plan, parent) : flow).agent !== undefined;
   }
 }

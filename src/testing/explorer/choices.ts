@@ -12,11 +12,15 @@ export interface Option {
   lasts?: boolean;
   /** It is ordinary data and no fault, so where it opens up new nodes it does not count against the bound. */
   steers?: boolean;
+  /** It is data that the explorer made up. Of those that send the run the same way, only the first is combined. */
+  guess?: boolean;
 }
 
 /** A surprise that could have come. `site` is its place in the plan, the same on every visit. */
-export interface Offer extends Surprise, Omit<Option, "lasts"> {
+export interface Offer extends Surprise, Option {
   site: string;
+  /** How the run stood when it last began a top-level node, if that was after the last surprise. */
+  since?: string;
 }
 
 /** A place where the path may fork. */
@@ -26,14 +30,16 @@ export interface Point {
   options: readonly Option[];
 }
 
-const LASTING = ", every time";
+export const LASTING = ", every time";
 
 /** Decides each fork of one path, and notes the ways not taken since the last surprise. */
 export class Choices {
-  offers: Offer[] = [];
   /** Every point that was passed. */
   readonly passed = new Set<string>();
   readonly fired: Surprise[] = [];
+  /** See `Offer.since`. */
+  since?: string;
+  #points: [Point, since?: string][] = [];
   readonly #planned: Map<string, string>;
   readonly #lasting = new Map<string, string>();
   readonly #onFire: (surprise: Surprise) => void;
@@ -41,6 +47,26 @@ export class Choices {
   constructor(surprises: readonly Surprise[], onFire: (surprise: Surprise) => void) {
     this.#planned = new Map(surprises.map(({ at, what }) => [at, what]));
     this.#onFire = onFire;
+  }
+
+  /** The surprises that go on happening. */
+  get lasting(): string[] {
+    return [...this.#lasting].flat();
+  }
+
+  get offers(): Offer[] {
+    return this.#points.flatMap(([{ at, site, options }, since]) =>
+      options.map(({ what, lone, lasts, steers, guess }) => ({
+        at,
+        site,
+        since,
+        what,
+        lone,
+        lasts,
+        steers,
+        guess,
+      })),
+    );
   }
 
   /** What `pick` would say. */
@@ -51,21 +77,19 @@ export class Choices {
 
   /** The surprise that comes here, or nothing if all goes as usual. */
   pick(point: Point): string | undefined {
-    const { at, site, options } = point;
+    const { at, site } = point;
     const chosen = this.peek(point);
     this.passed.add(at);
     if (chosen === undefined) {
-      for (const { what, lone, steers, lasts } of options) {
-        this.offers.push({ at, site, what, lone, steers });
-        if (lasts) this.offers.push({ at, site, what: what + LASTING, lone });
-      }
+      this.#points.push([point, this.since]);
     } else if (!this.#lasting.has(site)) {
       const surprise = { at, what: this.#planned.get(at) ?? chosen };
       if (surprise.what !== chosen) this.#lasting.set(site, chosen);
       this.fired.push(surprise);
       this.#onFire(surprise);
       // Whatever came before is combined with this one by the path that starts from there.
-      this.offers = [];
+      this.#points = [];
+      this.since = undefined;
     }
     return chosen;
   }

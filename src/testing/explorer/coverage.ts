@@ -1,6 +1,7 @@
 import type { Event } from "../../core/events.ts";
 import { arrow, edgesOf } from "../../core/paths.ts";
 import type { Flow, Plan } from "../../core/plan.ts";
+import { plumbingOf } from "./plumbing.ts";
 
 export interface Covered {
   covered: number;
@@ -50,10 +51,11 @@ export class Tracks {
 
 /** The marks whose first sight makes a path worth a search of its own: the user's nodes, and tools that act. */
 export function landmarksOf(plan: Plan): Set<string> {
+  const plumbing = plumbingOf(plan);
   return new Set(
     plan.flows.flatMap((flow, index) => {
       if (isOwn(flow)) return flow.nodes.map(({ name }) => `${index} ${name}`);
-      return flow.inline || flow.agent?.part === "effect" || flow.agent?.part === "workflow"
+      return !plumbing.has(index) || flow.agent?.part === "effect" || flow.agent?.part === "workflow"
         ? [`${index}`]
         : [];
     }),

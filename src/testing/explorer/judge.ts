@@ -64,19 +64,16 @@ export async function breachesOn(cast: Cast, path: Path, input: Ref): Promise<Br
 }
 
 /** Equal for two paths on which the user's nodes had the same values, and the world got the same. */
-export function fingerprintOf({ plan }: Cast, { events, outside }: Path): string {
+export function fingerprintOf({ plumbing, numberOf }: Cast, { events, outside }: Path): string {
   const hidden = new Set<string>();
   const facts: string[] = [];
   for (const event of events) {
-    if (event.type === "scope.opened" && plan.flows[event.flow]?.agent) hidden.add(event.scope);
+    if (event.type === "scope.opened" && plumbing.has(event.flow)) hidden.add(event.scope);
     if (event.type === "effect.sending") facts.push(event.scope);
     if (event.type === "effect.confirmed") facts.push(event.scope + event.source);
     if (hidden.has(event.scope)) continue;
     if (event.type === "attempt.succeeded" || event.type === "node.completed")
-      facts.push(
-        event.scope +
-          JSON.stringify([event.value, "label" in event && event.label, "digest" in event && event.digest]),
-      );
+      facts.push(`${event.scope} ${numberOf(event.value)} ${Object(event).label} ${Object(event).digest}`);
     else if (event.type === "node.entered") facts.push(event.scope + event.node);
     else if (event.type === "scope.ended") facts.push(event.scope + event.ending.status);
   }
@@ -84,7 +81,7 @@ export function fingerprintOf({ plan }: Cast, { events, outside }: Path): string
 }
 
 /** What happened on a path. Surprises are marked with "!", and of an agent only what people would notice is told. */
-export function storyOf({ plan }: Cast, { events, surprises }: Path): string[] {
+export function storyOf({ plumbing }: Cast, { events, surprises }: Path): string[] {
   const narrator = new Narrator();
   const hidden = new Set<string>();
   const lines: string[] = [];
@@ -94,11 +91,7 @@ export function storyOf({ plan }: Cast, { events, surprises }: Path): string[] {
   };
   for (const [index, event] of events.entries()) {
     tellSurprises(index);
-    if (
-      event.type === "scope.opened" &&
-      (plan.flows[event.flow]?.agent || (hidden.has(event.parent) && plan.flows[event.flow]?.inline))
-    )
-      hidden.add(event.scope);
+    if (event.type === "scope.opened" && plumbing.has(event.flow)) hidden.add(event.scope);
     const line = narrator.tell({ ...event, run: RUN });
     const telling =
       event.type === "run.started" ||

@@ -1,4 +1,5 @@
 import type { Program } from "../../graph/program.ts";
+import { plumbingOf } from "./plumbing.ts";
 
 /** The numbers and texts that code compares things with, and so those most likely to send it another way. */
 export interface Literals {
@@ -33,7 +34,8 @@ export function literalsIn(source: string): (number | string)[] {
 
 /** Routers come first, since there is room for only so many. */
 export function literalsOf({ plan, code }: Program, given: readonly (number | string)[]): Literals {
-  const own = code.filter((_, flow) => !plan.flows[flow]?.agent).flat();
+  const plumbing = plumbingOf(plan);
+  const own = code.filter((_, flow) => !plumbing.has(flow)).flat();
   const sources = (["choose", "until", "check", "run", "input", "inline"] as const).flatMap((part) =>
     own.map((node) => String(node[part] ?? "")),
   );

@@ -81,6 +81,7 @@ export class Path implements Course {
       this.events.push({ seq: this.#seq, at: this.now, ...event });
       this.suspicions.see(event);
     }
+    if (decided.some(({ type, scope }) => type === "node.entered" && scope === "")) this.#noteStanding();
     return undefined;
   }
 
@@ -121,6 +122,23 @@ export class Path implements Course {
       if (node.on || at.waits || ("join" in node && node.join.kind !== "all")) return true;
     }
     return false;
+  }
+
+  /** Sums up what the rest of the run hangs on, unless something is still going on from earlier. */
+  #noteStanding(): void {
+    const { numberOf, options } = this.#cast;
+    const { choices, outside } = this;
+    const root = this.state.scopes[""];
+    const earlier = Object.values(this.state.scopes).some(
+      (scope) => scope !== root && !scope.id.startsWith(root?.visit?.id ?? ""),
+    );
+    if (!root || earlier || this.#deferred.length > 0 || options.check) {
+      choices.since = undefined;
+      return;
+    }
+    const world = [outside.landed.length, outside.writes.map(({ call, content }) => call + content)];
+    const standing = [root.visit?.id, root.values.map(numberOf), root.returns, root.rework, root.edit];
+    choices.since = String(numberOf([standing, world, choices.lasting, this.hasModel]));
   }
 
   /** Starts all that can start, as a worker does, and gives the open scopes. */

@@ -108,7 +108,7 @@ export class People {
     const edits = node.editable ? await this.#editsOf(scope, node, digest) : [];
     for (const [index, { what, ...edit }] of edits.entries()) {
       const revise: Input = { type: "revise", id, by, ...edit };
-      deeds.push({ what: `the reviewer edits ${what}`, does: inTurn(revise) });
+      deeds.push({ what: `the reviewer edits ${what}`, guess: true, does: inTurn(revise) });
       if (index > 0) continue;
       deeds.push(
         {

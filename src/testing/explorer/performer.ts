@@ -1,7 +1,7 @@
 import { available, deadlineOf, sum } from "../../core/envelope.ts";
 import type { Input, Outcome, Refusal } from "../../core/inputs.ts";
 import { STALE } from "../../core/inputs.ts";
-import { known, positionOf, RESOURCES, type Spend } from "../../core/plan.ts";
+import { known, positionOf, RESOURCES, type Spend, subjectOf } from "../../core/plan.ts";
 import type { Json } from "../../core/ref.ts";
 import { flowOf, nodeOf, parentOf, type Scope, type State, visitOf } from "../../core/state.ts";
 import type { HostLine } from "../../executor/assignment.ts";
@@ -39,6 +39,10 @@ export interface Performance {
   conduct: Conduct;
 }
 
+function leftFor({ state, now }: Stage, scope: Scope): string {
+  return `${RESOURCES.map((resource) => available(state, scope, resource))} ${deadlineOf(state, scope) - now}`;
+}
+
 /** Time stands still within an attempt: a timeout comes only as a surprise. */
 function machineAt(now: number): Machine {
   return {
@@ -61,7 +65,7 @@ function machineAt(now: number): Machine {
 export class Performer {
   readonly #cast: Cast;
   readonly #pool = new Pool();
-  readonly #remembered = new Map<string, Performance[]>();
+  readonly #remembered = new Map<string, (Performance & { saw: unknown[] })[]>();
 
   constructor(cast: Cast) {
     this.#cast = cast;
@@ -71,8 +75,11 @@ export class Performer {
   recall(stage: Stage, scope: Scope, take: Take): Performance | undefined {
     const found = this.#remembered
       .get(this.#keyOf(stage, scope, take))
-      ?.find(({ conduct }) =>
-        conduct.steps.every((step) => !("point" in step) || stage.choices.peek(step.point) === step.chosen),
+      ?.find(
+        ({ conduct, saw }) =>
+          conduct.steps.every(
+            (step) => !("point" in step) || stage.choices.peek(step.point) === step.chosen,
+          ) && this.#seenBy(stage, scope, conduct).every((value, index) => value === saw[index]),
       );
     const attempt = known(visitOf(scope).task?.attempt, "an attempt");
     for (const step of found?.conduct.steps ?? []) {
@@ -83,42 +90,49 @@ export class Performer {
   }
 
   async perform(stage: Stage, scope: Scope, take: Take): Promise<Performance> {
-    const key = this.#keyOf(stage, scope, take);
-    const performance = { outcome: await this.#execute(stage, scope, take), conduct: take.conduct };
-    const { role } = take.place;
+    const left = leftFor(stage, scope);
+    const { conduct, place } = take;
+    const outcome = await this.#execute(stage, scope, take);
     // With a `check`, fakes may be anywhere, and every call to them has to be made.
-    if (!take.conduct.touched && role !== "send" && role !== "lookup" && !this.#cast.options.check)
-      this.#remembered.set(key, [...(this.#remembered.get(key) ?? []), performance]);
-    return performance;
+    if (!conduct.touched && place.role !== "send" && place.role !== "lookup" && !this.#cast.options.check) {
+      const key = this.#keyOf(stage, scope, take);
+      const earlier = this.#remembered.get(key) ?? [];
+      earlier.push({ outcome, conduct, saw: this.#seenBy(stage, scope, conduct, left) });
+      this.#remembered.set(key, earlier);
+    }
+    return { outcome, conduct };
   }
 
   async close(): Promise<void> {
     await Promise.allSettled([...this.#pool.values()].map(async (each) => each.close()));
   }
 
-  /** All that an attempt can see. */
-  #keyOf({ state, now, hasModel }: Stage, scope: Scope, { place }: Take): string {
-    const { failures, losses, loop } = visitOf(scope);
-    const outer = flowOf(this.#cast.plan, scope).inline && parentOf(state, scope);
+  /** The scope whose values an attempt reads by name. */
+  #viewOf(state: State, scope: Scope): Scope {
+    return (flowOf(this.#cast.plan, scope).inline && parentOf(state, scope)) || scope;
+  }
+
+  /** What an attempt is handed, whether it looks or not. */
+  #keyOf({ state, hasModel }: Stage, scope: Scope, { place }: Take): string {
+    const { plan, numberOf } = this.#cast;
+    const { failures, losses, loop, node } = visitOf(scope);
     let reworked: Scope | undefined = scope;
     while (reworked && !reworked.rework) reworked = parentOf(state, reworked);
-    const left = RESOURCES.map((resource) => available(state, scope, resource));
-    return JSON.stringify([
-      [
-        place.node,
-        place.site,
-        place.number,
-        failures,
-        losses,
-        hasModel,
-        left,
-        deadlineOf(state, scope) - now,
-      ],
-      scope.values,
-      outer ? outer.values.slice(0, scope.opener?.node) : [],
-      reworked?.rework,
-      loop?.last,
-    ]);
+    const subject = positionOf(flowOf(plan, scope), subjectOf(nodeOf(plan, scope)) ?? "");
+    let present = "";
+    for (const ref of this.#viewOf(state, scope).values) present += ref ? "+" : "-";
+    const handed = [scope.values[0], scope.values[subject], scope.values[node], loop?.last].map(numberOf);
+    return `${place.node} ${place.site} ${place.number} ${failures} ${losses} ${hasModel} ${present} ${handed} ${numberOf(reworked?.rework)}`;
+  }
+
+  /** The present values of what an attempt chose to look at. */
+  #seenBy(stage: Stage, scope: Scope, { read, counted }: Conduct, left?: string): unknown[] {
+    const view = this.#viewOf(stage.state, scope);
+    const flow = flowOf(this.#cast.plan, view);
+    return [
+      counted && (left ?? leftFor(stage, scope)),
+      ...Array.from(read, (name) => this.#cast.numberOf(view.values[positionOf(flow, name)])),
+    ];
   }
 
   #hostFor(stage: Stage, scope: Scope, take: Take, drained: Spend[]): HostLine {
@@ -127,10 +141,14 @@ export class Performer {
       take.conduct.steps.push({ amount, call });
       return stage.give({ type: "reserve", scope: scope.id, attempt, amount, call });
     };
-    const left: HostLine["available"] = (resource) => available(stage.state, scope, resource);
+    const counting = (amount: number): number => {
+      take.conduct.counted ||= amount < Infinity;
+      return amount;
+    };
+    const left: HostLine["available"] = (resource) => counting(available(stage.state, scope, resource));
     return {
       available: left,
-      deadline: () => deadlineOf(stage.state, scope),
+      deadline: () => counting(deadlineOf(stage.state, scope)),
       reserve: async (amount, call) => {
         if (take.dead) return STALE;
         const scarce = RESOURCES.find((resource) => amount[resource] && left(resource) < Infinity);
@@ -157,7 +175,7 @@ export class Performer {
     const { node: index } = visitOf(scope);
     const flow = flowOf(plan, scope);
     const real = known(cast.code[scope.flow]?.[index], "a node's code");
-    const seen = flowOf(plan, (flow.inline && parentOf(state, scope)) || scope);
+    const seen = flowOf(plan, this.#viewOf(state, scope));
     const isJoin = (name: string): boolean => "join" in Object(seen.nodes[positionOf(seen, name)]);
     const code: NodeCode[][] = [];
     code[scope.flow] = Object.assign([], {
@@ -167,7 +185,7 @@ export class Performer {
       machine: machineAt(now),
       vault,
       services: outside.servicesFor(take),
-      models: deskFor(take, stage.hasModel, cast.isPlumbing(state, scope)),
+      models: deskFor(take, stage.hasModel, cast.plumbing.has(scope.flow)),
       ledger: { book: async () => now, holdOff: async () => {} },
       pool: this.#pool,
     };

@@ -14,7 +14,7 @@ import type { Take } from "./take.ts";
 
 /** How many forms of an answer, and of one tool's arguments, are tried. */
 const MAX_ANSWERS = 24;
-const MAX_ARGUMENTS = 8;
+const MAX_ARGUMENTS = 16;
 
 type Possible = Option & { reply(call: LanguageModelV3CallOptions): Reply | Promise<Reply> };
 
@@ -31,25 +31,29 @@ function schemaAskedBy({ prompt, responseFormat }: LanguageModelV3CallOptions): 
     : undefined;
 }
 
-/** The values that fit a schema: the usual one, and the others that differ from it in one part. */
-function formsOf(
-  cast: Cast,
-  schema: JsonSchema,
-  most: number,
-): [usual: unknown, others: [string, unknown][]] {
+/** A value that fits a schema, and what tells it from the usual one. */
+type Form = { what: string; value: unknown; guess?: boolean };
+
+/** The usual value first, and then those that differ from it in one part. */
+function formsOf(cast: Cast, schema: JsonSchema, most: number): Form[] {
   const sampler = new Sampler(schema, cast.literals);
   const usual = sampler.usual();
-  const changes = sampler.changes(usual);
-  // A model's odd but valid text is worth trying only where nothing else tells its answers apart.
-  const telling = changes.filter((change) => change.telling || typeof change.value === "number");
-  if (telling.length > most)
-    cast.notes.add(`A model could say more things than the ${most} that were tried.`);
-  return [usual, telling.slice(0, most).map((change) => [spellChange(change), changed(usual, change)])];
+  // Odd but valid text, which no code singles out, is left to the inputs.
+  const changes = sampler.changes(usual).filter(({ telling, value }) => telling || typeof value === "number");
+  if (changes.slice(most).some(({ listed }) => listed))
+    cast.notes.add(`A model's schema lists more values than the ${most} that were tried.`);
+  return [
+    { what: spellChange({ path: [], value: usual }), value: usual, guess: true },
+    ...changes
+      .slice(0, most)
+      .map((change) => ({ what: spellChange(change), value: changed(usual, change), guess: !change.listed })),
+  ];
 }
 
 function answersTo(take: Take, schema: JsonSchema | undefined): Possible[] {
   const { cast, place } = take;
-  const answer = (what: string, value: unknown): Possible => ({
+  const answer = ({ what, value, guess }: Form): Possible => ({
+    guess,
     what: `the model answers ${what}`,
     steers: true,
     lasts: true,
@@ -57,7 +61,7 @@ function answersTo(take: Take, schema: JsonSchema | undefined): Possible[] {
   });
   const given = (cast.standInsFor(place.names) ?? []).map(
     (standIn, index): Possible => ({
-      ...answer(spellStandIn(standIn, index), undefined),
+      ...answer({ what: spellStandIn(standIn, index), value: undefined }),
       reply: async (call) => {
         const value = await givenBy(standIn, call);
         // An answer that is no object is asked for as the one field of one, and is taken bare too.
@@ -65,12 +69,7 @@ function answersTo(take: Take, schema: JsonSchema | undefined): Possible[] {
       },
     }),
   );
-  const [usual, others] = formsOf(cast, schema ?? { type: "string" }, MAX_ANSWERS);
-  return [
-    ...given,
-    answer(spellChange({ path: [], value: usual }), usual),
-    ...others.map(([what, value]) => answer(what, value)),
-  ];
+  return [...given, ...formsOf(cast, schema ?? { type: "string" }, MAX_ANSWERS).map(answer)];
 }
 
 function callsOf({ cast }: Take, { tools = [], toolChoice }: LanguageModelV3CallOptions): Possible[] {
@@ -80,15 +79,19 @@ function callsOf({ cast }: Take, { tools = [], toolChoice }: LanguageModelV3Call
   const calls = offered.flatMap(({ name: tool, ...offer }): Possible[] => {
     if (offer.type !== "function") return [];
     const reads = cast.plan.flows.some(({ name, agent }) => name === tool && agent?.part === "read");
-    const [usual, others] = formsOf(cast, offer.inputSchema as JsonSchema, reads ? Infinity : MAX_ARGUMENTS);
-    const call = (what: string, input: unknown): Possible => ({
-      what: `the model calls ${tool}${what}`,
+    // What a stand-in for a read gives does not hang on its arguments, unless the user's does.
+    const plain = reads && !cast.standInsFor([tool]) && !cast.isReal([tool]);
+    const forms = formsOf(cast, offer.inputSchema as JsonSchema, MAX_ARGUMENTS).slice(
+      0,
+      plain ? 1 : undefined,
+    );
+    return forms.map(({ what, value: input, guess }, index) => ({
+      what: `the model calls ${tool} with ${what}`,
       steers: true,
+      guess: index > 0 && guess,
+      lasts: reads && index === 0,
       reply: () => ({ toolCalls: [{ tool, input }] }),
-    });
-    // What a stand-in for a read gives does not hang on its arguments.
-    if (reads) return [{ ...call("", usual), lasts: true }];
-    return [call("", usual), ...others.map(([what, input]) => call(` with ${what}`, input))];
+    }));
   });
   const [first] = offered;
   if (!first) return [];

@@ -12,6 +12,8 @@ export interface Change {
   value: unknown;
   /** The schema or the code singles this value out. */
   telling?: boolean;
+  /** It is one of the few values that the part can have. */
+  listed?: boolean;
 }
 
 const MAX_DEPTH = 6;
@@ -99,7 +101,8 @@ export class Sampler {
     const all = [...this.#changes(base, this.#root, 0)];
     const distinct = new Map(all.toReversed().map((change) => [spellChange(change), change]));
     const kept = all.filter((change) => distinct.get(spellChange(change)) === change);
-    return [...kept.filter(({ telling }) => telling), ...kept.filter(({ telling }) => !telling)];
+    const rank = ({ listed, telling }: Change): number => (listed ? 0 : telling ? 1 : 2);
+    return kept.sort((a, b) => rank(a) - rank(b));
   }
 
   *#changes(value: unknown, given: JsonSchema, depth: number): Generator<Change> {
@@ -124,7 +127,8 @@ export class Sampler {
       }
     } else {
       const [telling, others] = this.#leaves(value, own);
-      for (const leaf of telling) if (leaf !== value) yield { path: [], value: leaf, telling: true };
+      const listed = typeof value === "boolean" || "enum" in own;
+      for (const leaf of telling) if (leaf !== value) yield { path: [], value: leaf, telling: true, listed };
       for (const leaf of others) if (leaf !== value) yield { path: [], value: leaf };
     }
   }

@@ -1,21 +1,27 @@
 import type { Random } from "../random.ts";
-import type { Offer, Surprise } from "./choices.ts";
+import { LASTING, type Offer, type Surprise } from "./choices.ts";
 import type { Start, Walk, Walker } from "./walker.ts";
 
 /** How many more surprises than the bound a sampled path may have. */
 const MAX_EXTRA = 4;
 
+/** The third try, turn or item is taken to be like the second. */
+const MAX_REPEATS = 2;
+
 /** A path from which a search of its own sets out. */
 interface Root {
   start: Start;
-  /** The lone surprises that have been tried from it. */
-  tried: Set<string>;
+  /** The ways in which guesses have sent it, by site. */
+  ways: Set<string>;
+  /** For each guess that has been tried, whether it added a way. */
+  guesses: Map<string, boolean>;
 }
 
 /** A path that has been walked, and the surprises with which it can go on. */
 interface Fork {
   root: Root;
   surprises: Surprise[];
+  way: string;
   fingerprint: string;
   passed: ReadonlySet<string>;
   offers: Offer[];
@@ -36,6 +42,10 @@ export class Search {
   /** How many forks of each level have been followed. */
   readonly #cursors: number[] = [];
   readonly #ways = new Set<string>();
+  /** The surprises that have been tried, by site, and the pairs of them within one node. */
+  readonly #tried = new Set<string>();
+  /** For each way in which a run has stood, the fewest surprises that it took to get there. */
+  readonly #standings = new Map<string, number>();
 
   constructor(walker: Walker, landmarks: Set<string>, hasTime: () => boolean) {
     this.#walker = walker;
@@ -46,11 +56,10 @@ export class Search {
   /** Walks an input's usual path. Surprises follow only if it was given, or goes a way that no other has. */
   async begin(start: Start, given: boolean): Promise<void> {
     const walk = await this.#walker.walk(start, []);
-    const way = `${[...walk.marks].sort()} ${walk.passed.size}`;
-    if (!given && this.#ways.has(way)) return;
-    this.#ways.add(way);
+    if (!given && this.#ways.has(walk.way)) return;
+    this.#ways.add(walk.way);
     this.#discovers(walk);
-    this.#add(0, { start, tried: new Set() }, walk);
+    this.#add(0, { start, ways: new Set(), guesses: new Map() }, walk);
   }
 
   async exhaust(bound: number): Promise<void> {
@@ -59,7 +68,7 @@ export class Search {
       // A new root may turn up at any depth, and is then searched before the rest goes on.
       for (let next = this.#shallowest(depth); next; next = this.#shallowest(depth)) {
         const [level, fork] = next;
-        this.finished = Math.min(this.finished, level);
+        this.finished = level;
         for (const offer of fork.offers.splice(0)) {
           if (!this.#hasTime()) return;
           await this.#follow(level, fork, offer, bound);
@@ -83,7 +92,8 @@ export class Search {
       ) {
         if (!this.#hasTime()) return;
         const { at, what } = random.pick(all);
-        ({ surprises, offers: all } = await this.#walker.walk(root.start, [...surprises, { at, what }]));
+        const walk = await this.#walker.walk(root.start, [...surprises, { at, what }]);
+        [surprises, all] = [walk.surprises, walk.offers()];
         if (surprises.length > bound) this.sampled++;
       }
     }
@@ -99,23 +109,45 @@ export class Search {
     return undefined;
   }
 
-  async #follow(
-    level: number,
-    fork: Fork,
-    { at, site, what, lone, steers }: Offer,
-    bound: number,
-  ): Promise<void> {
+  async #follow(level: number, fork: Fork, offer: Offer, bound: number): Promise<void> {
     const { root } = fork;
-    if (lone && root.tried.has(site + what)) return;
-    root.tried.add(site + what);
+    const { at, site, what, lone, lasts, steers, guess } = offer;
+    const key = site + what;
+    if (root.guesses.get(key) === false || (lone && this.#tried.has(key)) || this.#isKnownPair(fork, offer))
+      return;
+    this.#tried.add(key);
     const walk = await this.#walker.walk(root.start, [...fork.surprises, { at, what }]);
+    if (guess && !root.guesses.has(key)) {
+      const way = `${site} ${walk.way}`;
+      const adds = !root.ways.has(way) && !(steers && walk.way === fork.way);
+      root.guesses.set(key, adds);
+      root.ways.add(way);
+      if (!adds) return;
+    }
     if (steers && this.#discovers(walk)) {
-      this.#add(0, { start: root.start, tried: new Set(root.tried) }, walk);
+      this.#add(0, root, walk);
     } else if (level + 1 < bound || this.#isWorthKeeping(level + 1)) {
       // A surprise that changed nothing is combined only with what it alone makes possible.
-      const absorbed = walk.fingerprint === fork.fingerprint;
+      const absorbed = walk.fingerprint() === fork.fingerprint;
       this.#add(level + 1, root, walk, absorbed ? fork.passed : undefined);
     }
+    if (lasts && walk.offers().some((later) => later.site === site && later.what === what))
+      await this.#follow(level, fork, { at, site, what: what + LASTING, lone }, bound);
+  }
+
+  /** How two faults of one send bear on each other does not hang on what came before it. */
+  #isKnownPair({ surprises, all }: Fork, { at, what }: Offer): boolean {
+    const last = surprises.at(-1);
+    const [node, role] = last?.at.split(" ") ?? [];
+    if (
+      !last ||
+      role !== "send" ||
+      !at.startsWith(`${node} `) ||
+      all.some(({ site }) => site.includes(" call"))
+    )
+      return false;
+    const pair = [last.at, last.what, all.length, at, what].join("\n");
+    return this.#tried.size === this.#tried.add(pair).size;
   }
 
   /** The paths at the bound are needed only to sample from, so a thinning share of them is kept. */
@@ -129,11 +161,24 @@ export class Search {
   }
 
   #add(level: number, root: Root, walk: Walk, known?: ReadonlySet<string>): void {
-    const { surprises, fingerprint, passed, offers: all, sound } = walk;
+    const { surprises, way, passed, sound } = walk;
     // What is wrong on a path is wrong on most that go on from it, which would only say so again at more length.
     if (!sound && level > 0) return;
-    const offers = all.filter(({ at }) => !known?.has(at));
+    const all = walk.offers();
+    // Paths that have come to the same values go on as one.
+    const met = new Set(
+      all.flatMap(({ since }) => (since && (this.#standings.get(since) ?? Infinity) <= level ? since : [])),
+    );
+    for (const { since } of all) if (since && !met.has(since)) this.#standings.set(since, level);
+    const repeats = new Map<string, number>();
+    const offers = all
+      .filter(({ at, since = "" }) => !known?.has(at) && !met.has(since))
+      .map((offer) => {
+        const count = (repeats.get(offer.site + offer.what) ?? 0) + 1;
+        repeats.set(offer.site + offer.what, count);
+        return count > MAX_REPEATS ? { ...offer, lone: true } : offer;
+      });
     this.#forks[level] ??= [];
-    this.#forks[level].push({ root, surprises, fingerprint, passed, offers, all });
+    this.#forks[level].push({ root, surprises, way, fingerprint: walk.fingerprint(), passed, offers, all });
   }
 }

@@ -22,6 +22,8 @@ export interface Conduct {
   breaches: Omit<Breach, "node">[];
   /** It called something that keeps state, so it may do otherwise the next time. */
   touched: boolean;
+  /** It looked at what its envelope has left. */
+  counted: boolean;
 }
 
 export interface Place {
@@ -49,6 +51,7 @@ export class Take {
     blanks: new Set(),
     breaches: [],
     touched: false,
+    counted: false,
   };
   dead = false;
   /** Its call has reached the target. */

@@ -27,10 +27,12 @@ export interface Start {
 /** What the search needs to know of a path that has been walked. */
 export interface Walk {
   surprises: Surprise[];
-  offers: Offer[];
+  offers(): Offer[];
   passed: ReadonlySet<string>;
   marks: ReadonlySet<string>;
-  fingerprint: string;
+  /** Equal for two paths through the same nodes, edges and forks, whatever their values. */
+  way: string;
+  fingerprint(): string;
   /** Nothing is wrong on it. */
   sound: boolean;
 }
@@ -87,14 +89,14 @@ export class Walker {
       if (shorter || (!earlier && this.findings.size < MAX_FINDINGS))
         this.findings.set(keyOf(breach), await this.#shrink(start, path, breach));
     }
-    const { fired, offers, passed } = path.choices;
-    const fingerprint = fingerprintOf(this.#cast, path);
+    const { choices } = path;
     return {
-      surprises: fired,
-      offers,
-      passed,
+      surprises: choices.fired,
+      offers: () => choices.offers,
+      passed: choices.passed,
       marks: tracks.marks,
-      fingerprint,
+      way: `${ending} ${choices.passed.size} ${[...tracks.marks].sort()}`,
+      fingerprint: () => fingerprintOf(this.#cast, path),
       sound: breaches.length === 0,
     };
   }
