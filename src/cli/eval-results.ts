@@ -1,6 +1,7 @@
 import { accessSync, constants, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, extname } from "node:path";
 import { KeelsonError, messageOf } from "../core/error.ts";
+import { BOM, type Cell, csvLine } from "../documents/tables/write.ts";
 import type { EvalReport, Trial } from "../eval/index.ts";
 import { toJson } from "./terminal.ts";
 
@@ -20,18 +21,17 @@ const COLUMNS = [
   "run",
 ] as const satisfies (keyof Trial)[];
 
-/** What a spreadsheet would run as a formula, quoted or not. */
-const FORMULA = /^(?:[\t\r\n]|\s*[=+\-@＝＋－＠])/;
-
 function compactJson(value: unknown): string {
   return JSON.stringify(JSON.parse(toJson(value)));
 }
 
-function cellOf(value: unknown): string {
-  if (value === undefined) return "";
-  if (typeof value === "number" || typeof value === "boolean") return String(value);
-  const text = typeof value === "string" ? value : compactJson(value);
-  return `"${FORMULA.test(text) ? "'" : ""}${text.replaceAll('"', '""')}"`;
+function cellOf(value: unknown): Cell {
+  const plain =
+    value === undefined ||
+    typeof value === "string" ||
+    typeof value === "number" ||
+    typeof value === "boolean";
+  return plain ? value : compactJson(value);
 }
 
 function csvOf({ trials, variants }: EvalReport): string {
@@ -41,8 +41,7 @@ function csvOf({ trials, variants }: EvalReport): string {
     ...scorers.map((name) => (trial.scores[name]?.status === "error" ? "error" : trial.scores[name]?.score)),
   ]);
   const header = [...COLUMNS, ...scorers.map((name) => `score ${name}`)];
-  // Without a byte-order mark, Excel reads UTF-8 as a legacy encoding.
-  return `\ufeff${[header, ...rows].map((row) => `${row.map(cellOf).join(",")}\r\n`).join("")}`;
+  return BOM + [header, ...rows].map((row) => csvLine(row.map(cellOf))).join("");
 }
 
 /** Checks before anything is spent that the results can go to `path`, and gives the function that writes them. */

@@ -1,4 +1,4 @@
-import { isUtf8 } from "node:buffer";
+import { isAscii, isUtf8 } from "node:buffer";
 import { TextDecoder } from "node:util";
 import type { Pace } from "./pace.ts";
 
@@ -59,11 +59,18 @@ export async function decode(bytes: Buffer, pace: Pace, declared?: string): Prom
 }
 
 /** Decodes a file and changes nothing else. If it is `damaged`, U+FFFD stands where bytes were no text. */
-export function decodeVerbatim(bytes: Buffer): { text: string; damaged: boolean } {
-  const encoding = chooseEncoding(bytes, undefined);
+export function decodeVerbatim(
+  bytes: Buffer,
+  encoding: string = chooseEncoding(bytes, undefined),
+): { text: string; damaged: boolean } {
   const decoder = new TextDecoder(encoding);
   const text = decoder.decode(bytes, { stream: true }) + decoder.decode();
   return { text, damaged: encoding === "utf-8" ? !isUtf8(bytes) : text.endsWith("\ufffd") };
+}
+
+/** The encoding that the start of a file shows. After plain ASCII, the rest could be in any. */
+export function encodingShownBy(head: Buffer): string | undefined {
+  return evidentEncoding(head) ?? (isAscii(head) ? undefined : chooseEncoding(head, undefined));
 }
 
 /** Puts extracted text into NFC with line feeds, without the unseen marks that would split its words. */

@@ -48,17 +48,18 @@ export function shownCell(text: string): string {
   return JSON.stringify(text.length > SHOWN_CHARACTERS ? `${text.slice(0, SHOWN_CHARACTERS)}…` : text);
 }
 
-/** As `convertCells`, with the type of each column already worked out. */
+/** As `convertCells`, with the type of each column already worked out. `sample` shows the decimal marks. */
 export function convertColumns(
   table: Table,
   columns: ReadonlyMap<string, CellType>,
   options: ConvertOptions = {},
+  sample: Table = table,
 ): Table {
   if (table.format !== "csv") return table;
   const typed = [...columns]
     .filter(([name]) => table.columns.includes(name))
     .map(([name, type]) => {
-      const decimal = keepsText(type.types) ? undefined : (options.decimal ?? decimalMarkOf(table, name));
+      const decimal = keepsText(type.types) ? undefined : (options.decimal ?? decimalMarkOf(sample, name));
       return { name, ...type, decimal };
     });
   const rows: Row[] = [];

@@ -2,6 +2,7 @@ import { Unreadable } from "../failure.ts";
 import type { Pace } from "../pace.ts";
 import { extentOf, findLayout } from "./layout.ts";
 import { respell } from "./names.ts";
+import type { Converted } from "./numbers.ts";
 import { type Split, splitRows } from "./split.ts";
 import type { RowList, Table } from "./table.ts";
 
@@ -10,13 +11,23 @@ const SEP_LINE = /^"?sep=([^\r\n"])"?[,;\t ]*(?=[\r\n])/i;
 /** Text files do not hold it, so that the commas in a file of one column stay in their cells. */
 const NO_DELIMITER = "\u001f";
 
-interface CsvSettings {
+interface HeadingSettings {
   readonly wanted: readonly string[];
   readonly maxColumns: number;
-  readonly pace: Pace;
 }
 
-function namesOf(cells: readonly string[], line: number, { wanted, maxColumns }: CsvSettings): string[] {
+/** What the start of a file says about all its rows. */
+export interface Heading {
+  readonly columns: readonly string[];
+  readonly headerLine: number;
+  readonly delimiter?: string;
+  /** What `splitRows` divides by. */
+  readonly dividers: string[];
+  /** The header's cells as written. */
+  readonly header: readonly string[];
+}
+
+function namesOf(cells: readonly string[], line: number, { wanted, maxColumns }: HeadingSettings): string[] {
   const width = extentOf(cells);
   if (width > maxColumns)
     throw new Unreadable(`it has more than ${maxColumns.toLocaleString("en-US")} columns`);
@@ -48,38 +59,51 @@ function problemOf({ cells, unended }: Split, width: number, headerLine: number)
   return `it has ${count} ${count === 1 ? "cell" : "cells"}, and the header on line ${headerLine} has ${width}${remedy}`;
 }
 
-/** Reads delimited text into `list`, and gives what its header says. */
-export async function parseCsv(
-  text: string,
-  list: RowList,
-  settings: CsvSettings,
-): Promise<Pick<Table, "columns" | "headerLine" | "delimiter">> {
+/** Finds the header of delimited text, of which the start is enough. Gives the text as UTF-8 too. */
+export function findHeading(text: string, settings: HeadingSettings): { heading: Heading; bytes: Buffer } {
   const [sepLine = "", declared] = SEP_LINE.exec(text) ?? [];
   const bytes = Buffer.from(text.slice(sepLine.length));
   const { headerLine, delimiter, spaced } = findLayout(bytes, settings.wanted, declared);
   const dividers = spaced ? [`${delimiter} `, `${delimiter}`] : [delimiter ?? NO_DELIMITER];
-  let header: readonly string[] = [];
-  let columns: string[] = [];
-  // Files that were joined end to end repeat their header, perhaps after a byte-order mark.
-  const repeatsHeader = (cells: readonly string[]): boolean =>
-    columns.length > 1 && columns.every((_, index) => cells[index]?.trim() === header[index]?.trim());
+  for (const [row] of splitRows(bytes, dividers, 1)) {
+    if (!row || row.line < headerLine) continue;
+    if (row.line > headerLine || !row.cells) break;
+    const columns = namesOf(row.cells, headerLine, settings);
+    return { heading: { columns, headerLine, delimiter, dividers, header: row.cells }, bytes };
+  }
+  throw new Unreadable("it has no header");
+}
 
+/** A row's fields, or what is wrong with it. Nothing for a title, a header or a blank row. */
+export function readRow(row: Split, heading: Heading): Converted<Record<string, string>> | undefined {
+  const { columns, header, headerLine } = heading;
+  const { line, cells = [] } = row;
+  if (line <= headerLine || (row.cells && extentOf(cells) === 0)) return undefined;
+  // Files that were joined end to end repeat their header, perhaps after a byte-order mark.
+  if (columns.length > 1 && columns.every((_, index) => cells[index]?.trim() === header[index]?.trim()))
+    return undefined;
+  const problem = problemOf(row, columns.length, headerLine);
+  if (problem) return { problem };
+  return { value: Object.fromEntries(columns.map((name, index) => [name, cells[index] ?? ""])) };
+}
+
+/** Reads delimited text into `list`, and gives what its header says. */
+export async function parseCsv(
+  text: string,
+  list: RowList,
+  settings: HeadingSettings & { readonly pace: Pace },
+): Promise<Pick<Table, "columns" | "headerLine" | "delimiter">> {
+  const { heading, bytes } = findHeading(text, settings);
+  const { columns, headerLine, delimiter, dividers } = heading;
   for (const batch of splitRows(bytes, dividers)) {
     for (const row of batch) {
-      const { line, cells = [] } = row;
-      if (line === headerLine) {
-        header = cells;
-        columns = namesOf(cells, line, settings);
-      } else if (line < headerLine || (row.cells && extentOf(cells) === 0) || repeatsHeader(cells)) {
-        list.pass();
-      } else {
-        const problem = problemOf(row, columns.length, headerLine);
-        if (problem) list.refuse(line, problem);
-        else list.add(line, Object.fromEntries(columns.map((name, index) => [name, cells[index]])));
-      }
+      if (row.line === headerLine) continue;
+      const read = readRow(row, heading);
+      if (!read) list.pass();
+      else if ("problem" in read) list.refuse(row.line, read.problem);
+      else list.add(row.line, read.value);
     }
     await settings.pace();
   }
-  if (columns.length === 0) throw new Unreadable("it has no header");
   return { columns, headerLine, delimiter };
 }

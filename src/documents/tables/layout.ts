@@ -8,7 +8,8 @@ const DELIMITERS: Readonly<Record<string, string>> = {
   "\t": "tabs",
   "|": "bars",
 };
-const SAMPLE_BYTES = 256 * 1024;
+/** How much of a file's start decides its layout. */
+export const SAMPLE_BYTES: number = 256 * 1024;
 const SAMPLE_ROWS = 50;
 
 /** Where a file's header is, and what divides its cells. A file of one column has no delimiter. */
@@ -42,7 +43,7 @@ function filledIn({ cells }: Sampled): number {
 
 function sampleRows(bytes: Buffer, delimiter: string): Sampled[] {
   const rows: Sampled[] = [];
-  for (const batch of splitRows(bytes.subarray(0, SAMPLE_BYTES), delimiter)) {
+  for (const batch of splitRows(bytes.subarray(0, SAMPLE_BYTES), delimiter, SAMPLE_ROWS)) {
     for (const { line, cells } of batch) if (cells && extentOf(cells) > 0) rows.push({ line, cells });
     if (rows.length >= SAMPLE_ROWS) break;
   }

@@ -8,7 +8,7 @@ const BATCH_ROWS = 500;
 export interface Split {
   readonly line: number;
   readonly cells?: readonly string[];
-  /** No line end follows it. */
+  /** No line end follows it, or its quote is still open where the text ends. */
   readonly unended?: boolean;
 }
 
@@ -27,7 +27,11 @@ function isRunaway(cells: string[], raw: Buffer, options: Options): boolean {
 }
 
 /** Splits UTF-8 text into rows, a batch at a time. After an open quote it carries on at the next line. */
-export function* splitRows(bytes: Buffer, delimiter: string | string[]): Generator<Split[]> {
+export function* splitRows(
+  bytes: Buffer,
+  delimiter: string | string[],
+  batchRows: number = BATCH_ROWS,
+): Generator<Split[]> {
   const options: Options = {
     delimiter,
     record_delimiter: ["\r\n", "\n", "\r"],
@@ -51,7 +55,7 @@ export function* splitRows(bytes: Buffer, delimiter: string | string[]): Generat
       parse(bytes.subarray(base), {
         ...options,
         relax_quotes: true,
-        to: BATCH_ROWS,
+        to: batchRows,
         on_record: (cells: string[], { bytes: read }) => {
           const end = base + read;
           if (isRunaway(cells, bytes.subarray(offset, end), options)) throw new RunawayQuote();
@@ -69,7 +73,7 @@ export function* splitRows(bytes: Buffer, delimiter: string | string[]): Generat
         )
       )
         throw error;
-      batch.push({ line });
+      batch.push({ line, unended: error instanceof CsvError });
       let end = offset;
       while (end < bytes.length && !isLineEnd(end)) end++;
       advanceTo(end);

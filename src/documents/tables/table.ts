@@ -28,6 +28,9 @@ export interface Table {
   readonly delimiter?: string;
 }
 
+/** Why a row with U+FFFD in it is bad, in a file that did not decode cleanly. */
+export const DAMAGED = "it holds bytes that are not text in the file's encoding";
+
 /** Gathers a file's rows in order, and stops the reading as soon as there are too many. */
 export class RowList {
   readonly rows: Row[] = [];
@@ -43,7 +46,7 @@ export class RowList {
 
   add(line: number, fields: Row["fields"]): void {
     if (this.#damaged && JSON.stringify(fields).includes("\ufffd")) {
-      this.refuse(line, "it holds bytes that are not text in the file's encoding");
+      this.refuse(line, DAMAGED);
       return;
     }
     this.pass();
