@@ -1,11 +1,12 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { statSync } from "node:fs";
+import { openSync, statSync } from "node:fs";
 import type { Writable } from "node:stream";
 import { messageOf } from "../core/error.ts";
 import type { Settings } from "../graph/settings.ts";
 import { confine, PRIVATE_FOLDERS } from "./bubblewrap.ts";
 import type { ProcessOptions } from "./running.ts";
 import type { SandboxLimits } from "./sandbox.ts";
+import { inheritableDescriptors } from "./table.ts";
 import { ENLIST, watchdogInput } from "./watchdog.ts";
 
 /** Carries lines from the scripts below: "missing", "started", and from a sandbox "exit 3", then "crowded" if others remain. */
@@ -63,6 +64,21 @@ function check({ command, cwd, env }: ProcessOptions, settings: Settings): void 
   if (!isFolder) settings.refuse(`there is no folder ${cwd} to run it in.`);
 }
 
+let covers: (number | "ignore")[] | undefined;
+
+/** From `INFO_FD` on. A file that the host was handed open would be a way out, so /dev/null takes its place. */
+function sandboxDescriptors(): (number | "ignore" | "pipe")[] {
+  if (!covers) {
+    const handed = inheritableDescriptors();
+    const nothing = openSync("/dev/null", "r");
+    const all = Array.from({ length: Math.max(0, ...handed) + 1 }, (_, fd) =>
+      handed.includes(fd) ? nothing : "ignore",
+    );
+    covers = all.slice(ARGUMENTS_FD + 1);
+  }
+  return ["pipe", "pipe", ...covers];
+}
+
 /** Spawns the scripts that lead to the program, in a session of their own. `limits` go with a sandbox. */
 export function launch(
   options: ProcessOptions,
@@ -88,7 +104,7 @@ export function launch(
       cwd,
       env: sandbox ? {} : env,
       detached: true,
-      stdio: ["pipe", "pipe", "pipe", watchdog, "pipe", ...(sandbox ? (["pipe", "pipe"] as const) : [])],
+      stdio: ["pipe", "pipe", "pipe", watchdog, "pipe", ...(sandbox ? sandboxDescriptors() : [])],
     });
   } catch (error) {
     const tooLong = Object(error).code === "E2BIG";

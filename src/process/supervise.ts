@@ -1,7 +1,7 @@
 import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
-import type { Readable, Writable } from "node:stream";
+import type { Duplex, Readable, Writable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { messageOf } from "../core/error.ts";
 import { Settings } from "../graph/settings.ts";
@@ -28,6 +28,7 @@ class Supervisor {
   readonly started: Promise<boolean>;
   report = "";
   readonly #tree: Tree;
+  readonly #reports: Duplex;
   readonly #keepers: number[] = [];
   #cause?: Pick<Exit, "limit" | "stopped">;
   #over = false;
@@ -45,7 +46,8 @@ class Supervisor {
     };
     const stdout = new Output(child.stdout as Readable, admit);
     const stderr = new Output(child.stderr as Readable, admit);
-    const reports = child.stdio[REPORT_FD] as Readable;
+    const reports = child.stdio[REPORT_FD] as Duplex;
+    this.#reports = reports;
     const reported = new Promise((resolve) => reports.on("close", resolve));
     this.started = Promise.all([this.#listen(reports), sandbox && this.#findKeepers(child, pid)]).then(
       ([started]) => started,
@@ -119,7 +121,8 @@ class Supervisor {
 
   /** What comes after the program's own exit is not the cause of it. */
   #stop(cause: Pick<Exit, "limit" | "stopped">): void {
-    if (!this.#over) this.#cut(cause);
+    if (this.#over) void this.#end();
+    else this.#cut(cause);
   }
 
   #cut(cause: Pick<Exit, "limit" | "stopped">): void {
@@ -128,7 +131,7 @@ class Supervisor {
   }
 
   #end(): Promise<void> {
-    this.#ending ??= this.#tree.end(this.#keepers);
+    this.#ending ??= this.#tree.end(this.#keepers, () => this.#reports.end());
     return this.#ending;
   }
 }

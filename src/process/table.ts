@@ -15,6 +15,7 @@ export interface Row {
 
 /** /proc counts in hundredths of a second, whatever the kernel's own tick. */
 const TICK_MS = 10;
+const CLOSE_ON_EXEC = 0o2000000;
 
 /** A process may go at any moment, and its files with it. */
 function read(path: string): string {
@@ -64,4 +65,14 @@ export function measureSandbox(init: number): { cpu: number; memory: number } {
       used.memory += Number(kb) * 1024;
   }
   return used;
+}
+
+/** This process's descriptors that stay open in its children. Node opens none so, but may be handed some. */
+export function inheritableDescriptors(): number[] {
+  return readdirSync("/proc/self/fdinfo")
+    .map(Number)
+    .filter((fd) => {
+      const flags = /^flags:\s*(\d+)/m.exec(read(`/proc/self/fdinfo/${fd}`))?.[1];
+      return flags !== undefined && (Number.parseInt(flags, 8) & CLOSE_ON_EXEC) === 0;
+    });
 }

@@ -26,19 +26,26 @@ export class Tree {
     this.#leader = leader;
   }
 
-  /** Resolves once all are gone. The `keepers` hold a sandbox open, outermost first, and so go last. */
-  async end(keepers: readonly number[]): Promise<void> {
+  /**
+   * Resolves once all are gone. The `keepers` hold a sandbox open, outermost first, so they get no SIGTERM:
+   * `dismiss` tells them to leave when they are alone.
+   */
+  async end(keepers: readonly number[], dismiss: () => void): Promise<void> {
     const deadline = performance.now() + GRACE_MS;
+    let warned = false;
     for (let round = 0; ; round++) {
       const members = this.#members();
       if (members.length === 0) return;
       const others = members.filter((pid) => !keepers.includes(pid));
-      if (others.length === 0 || performance.now() >= deadline) {
-        const innermost = keepers.findLast((pid) => members.includes(pid));
-        for (const pid of innermost ? [innermost, ...others] : others) send(pid, "SIGKILL");
+      if (performance.now() >= deadline) {
         // One signal to the group also catches what was forked since the table was read.
-        if (!innermost) send(-this.#leader, "SIGKILL");
-      } else if (round === 0) for (const pid of others) send(pid, "SIGTERM");
+        const holder = keepers.findLast((pid) => members.includes(pid)) ?? -this.#leader;
+        for (const pid of [holder, ...others]) send(pid, "SIGKILL");
+      } else if (others.length === 0) dismiss();
+      else if (!warned) {
+        warned = true;
+        for (const pid of others) send(pid, "SIGTERM");
+      }
       await delay(Math.min(2 ** round, LONGEST_POLL_MS));
     }
   }

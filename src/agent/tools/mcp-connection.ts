@@ -1,8 +1,10 @@
-import type { Client } from "@modelcontextprotocol/client";
+import { once } from "node:events";
+import type { Client, Transport } from "@modelcontextprotocol/client";
 import { KeelsonError, messageOf } from "../../core/error.ts";
 import { MAX_TIMER_MS } from "../../executor/sleep.ts";
 import type { Context } from "../../graph/context.ts";
 import { Rejected } from "../../graph/effect.ts";
+import { type Running, startProcess } from "../../process/index.ts";
 import { MAX_VALUE_BYTES } from "../../values/encode.ts";
 
 /** A program that speaks MCP on its standard streams, or a server that speaks streamable HTTP. */
@@ -11,6 +13,8 @@ export type McpAddress =
   | { url: string; headers?: Readonly<Record<string, string>> };
 
 const STDERR_KEPT = 500;
+/** How long a server has to leave by itself once its input is closed. */
+const LEAVE_MS = 1000;
 /** JSON-RPC's answers to a request that was not understood, and so not acted on. */
 const NOT_UNDERSTOOD = new Set([-32700, -32600, -32601, -32602]);
 
@@ -22,6 +26,71 @@ function wasNotDelivered(error: unknown): boolean {
     Object(cause).code === "ECONNREFUSED" ||
     [400, 404].includes(status ?? data?.status)
   );
+}
+
+/** The SDK's own transport ends only the process that it spawned, and nothing when the host is killed. */
+async function stdioTransport(
+  { command, args = [], env, cwd = process.cwd() }: Extract<McpAddress, { command: string }>,
+  hear: (stderr: Buffer) => void,
+): Promise<Transport> {
+  const { ReadBuffer, serializeMessage } = await import("@modelcontextprotocol/client");
+  const { getDefaultEnvironment, StdioClientTransport } = await import("@modelcontextprotocol/client/stdio");
+  const maxBufferSize = 4 * MAX_VALUE_BYTES;
+  if (process.platform === "win32") {
+    const plain = new StdioClientTransport({
+      command,
+      args: [...args],
+      env,
+      cwd,
+      stderr: "pipe",
+      maxBufferSize,
+    });
+    plain.stderr?.on("data", hear);
+    return plain;
+  }
+  const buffer = new ReadBuffer({ maxBufferSize });
+  const receive = (chunk: Buffer): void => {
+    try {
+      buffer.append(chunk);
+    } catch (error) {
+      transport.onerror?.(error as Error);
+      void transport.close();
+    }
+    for (let more = true; more; ) {
+      try {
+        const message = buffer.readMessage();
+        if (message) transport.onmessage?.(message);
+        else more = false;
+      } catch (error) {
+        transport.onerror?.(error as Error);
+      }
+    }
+  };
+  let server: Running | undefined;
+  const transport: Transport = {
+    async start() {
+      const given = Object.entries({ ...getDefaultEnvironment(), ...env }).filter(
+        ([, value]) => value !== undefined,
+      );
+      server = await startProcess({ command: [command, ...args], cwd, env: Object.fromEntries(given) });
+      const drained = [server.stdout.on("data", receive), server.stderr.on("data", hear)].map((stream) =>
+        once(stream, "end"),
+      );
+      void Promise.allSettled([server.ended, ...drained]).then(() => transport.onclose?.());
+    },
+    async send(message) {
+      if (!server?.stdin.writable) throw Object.assign(new Error("Not connected"), { code: "NOT_CONNECTED" });
+      server.stdin.write(serializeMessage(message));
+    },
+    async close() {
+      if (!server) return;
+      server.stdin.end();
+      const timer = setTimeout(server.stop, LEAVE_MS);
+      await server.ended;
+      clearTimeout(timer);
+    },
+  };
+  return transport;
 }
 
 /** One runtime's connection to one server. It is made on first use, and again after any break. */
@@ -107,17 +176,10 @@ export class McpConnection {
       );
       return client;
     }
-    const { StdioClientTransport } = await import("@modelcontextprotocol/client/stdio");
-    const transport = new StdioClientTransport({
-      ...address,
-      args: [...(address.args ?? [])],
-      stderr: "pipe",
-      maxBufferSize: 4 * MAX_VALUE_BYTES,
-    });
-    transport.stderr?.on("data", (text) => {
+    const hear = (text: Buffer): void => {
       this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT);
-    });
-    await client.connect(transport);
+    };
+    await client.connect(await stdioTransport(address, hear));
     return client;
   }
 }
