@@ -11,8 +11,10 @@ export {
 } from "./agent/message.ts";
 export type { AgentOptions, AgentResult, GenerateOptions, ToolSource } from "./agent/options.ts";
 export { type Thread, type ThreadOptions, thread } from "./agent/thread.ts";
+export { type CommandOptions, type CommandResult, runCommand } from "./agent/tools/command.ts";
 export { type McpCall, type McpOptions, type McpServer, mcp } from "./agent/tools/mcp.ts";
 export type { McpAddress } from "./agent/tools/mcp-connection.ts";
+export { type ShellCall, type ShellOptions, shell } from "./agent/tools/shell.ts";
 export {
   type EffectTool,
   type ReadTool,
@@ -28,7 +30,8 @@ export { type ErrorCode, KeelsonError } from "./core/error.ts";
 export type { Event, Resolution } from "./core/events.ts";
 export type { Plan } from "./core/plan.ts";
 export type { Ref, Status } from "./core/ref.ts";
-export { createRuntime } from "./create-runtime.ts";
+export type { RuntimeOptions } from "./create-runtime.ts";
+export { createRuntime, defineConfig } from "./create-runtime.ts";
 export type { Claim, Conflict, Fact, Resolved, Settlement } from "./graph/assertions.ts";
 export type { Builder, OpenBuilder } from "./graph/builder.ts";
 export type { Amounts, Context, Reservation, Rework, Services } from "./graph/context.ts";
@@ -47,16 +50,32 @@ export { isWorkflow, type Workflow } from "./graph/program.ts";
 export type { Issue, Schema } from "./graph/schema.ts";
 export type { Budget, Duration, Retry } from "./graph/settings.ts";
 export { invariantsOf, type Vocabulary, type When } from "./graph/vocabulary.ts";
+export { type Signal, signal } from "./graph/waits.ts";
 export { workflow } from "./graph/workflow.ts";
+export {
+  type Claim as WorkClaim,
+  type CommandMailbox,
+  type Evidence,
+  type Exception,
+  type Judgement,
+  type Mailbox,
+  mailbox,
+  type WorkflowMailbox,
+} from "./mailboxes/mailbox.ts";
+export type { ReportMessage, TaskMessage } from "./mailboxes/protocol.ts";
+export type { ItemResult, ReadRequest, SourceItem, SourceWindow, TaskSource } from "./mailboxes/source.ts";
+export * from "./mailboxes/sources/index.ts";
 export type {
   Answered,
   Chunk,
   ForkOptions,
   Host,
+  ListFilter,
   Raise,
   RunError,
   RunResult,
   RunSummary,
+  SignalOptions,
   StreamItem,
   StreamOptions,
   TokenCause,
@@ -69,11 +88,15 @@ export type {
   WaitingEffect,
   WaitingResource,
   WaitingReview,
+  WaitingSignal,
   WaitingVersion,
 } from "./ports/host.ts";
 export type { MeteredModel, Model, ModelChoice, Price, RateLimit } from "./ports/model.ts";
+export type { Notes, NotesChange, Submitted } from "./ports/post.ts";
+export type { MailboxSummary, TaskAttempt, TaskReceipt, TaskReceipts } from "./ports/task.ts";
+export { describeExit, type Exit, type Sandbox, type Size } from "./process/index.ts";
 export type { StoredAnswer } from "./runtime/answers.ts";
-export type { RunOptions, Runtime, RuntimeOptions } from "./runtime/options.ts";
+export type { RunOptions, Runtime, SubmitOptions, WorkOptions } from "./runtime/options.ts";
 export type { Artifact } from "./values/artifact.ts";
 export { digestOf } from "./values/digest.ts";
 export { List } from "./values/list.ts";

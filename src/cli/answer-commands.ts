@@ -50,8 +50,9 @@ async function answer(
   invocation.progress.pause();
   terminal.note(recorded ? "Recorded." : "That answer was already recorded; nothing changed.");
 
-  const result = worker ? await invocation.drive(worker, run) : await runtime.show(run);
-  if (obstacle && (result.status === "running" || result.status === "queued"))
+  const isTask = (await runtime.summary(run)).mailbox !== undefined;
+  const result = worker && !isTask ? await invocation.drive(worker, run) : await runtime.show(run);
+  if (obstacle && !isTask && (result.status === "running" || result.status === "queued"))
     terminal.note(`This command cannot carry the run on. ${obstacle.message}`);
   await invocation.report(result, { more: { recorded } });
   return 0;
@@ -72,6 +73,17 @@ export function approve(invocation: Invocation, id: string, flags: AnswerFlags):
 export function deny(invocation: Invocation, id: string, flags: AnswerFlags): Promise<number> {
   return answer(invocation, id, flags, (runtime) =>
     runtime.deny(id, { digest: flags.digest, note: flags.note }),
+  );
+}
+
+export function signal(
+  invocation: Invocation,
+  [id = "", name = ""]: string[],
+  flags: AnswerFlags & { value?: string; key?: string },
+): Promise<number> {
+  const value = flags.value === undefined ? undefined : jsonArgument("--value", flags.value);
+  return answer(invocation, id, flags, (runtime) =>
+    runtime.signal(id, name, value, { key: flags.key, note: flags.note }),
   );
 }
 

@@ -6,10 +6,11 @@ import { KeelsonError } from "../core/error.ts";
 import { hasEnded } from "../core/ref.ts";
 import type { RunResult, StreamItem } from "../ports/host.ts";
 import type { Runtime } from "../runtime/options.ts";
+import { oneLine } from "../values/one-line.ts";
 import { Asker, askReviews } from "./ask.ts";
 import type { Invocation } from "./invocation.ts";
 import { describeResult } from "./report.ts";
-import { display, inert, oneLine, toJson } from "./terminal.ts";
+import { display, inert, toJson } from "./terminal.ts";
 import { loadWorkflowFile } from "./workflow-file.ts";
 
 const TURN = new RegExp(`^/${NODES.turns}\\.\\d+$`);

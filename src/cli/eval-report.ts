@@ -1,8 +1,9 @@
 import type { BadRow } from "../documents/index.ts";
 import type { Comparison, EvalReport, Trial, VariantSummary } from "../eval/index.ts";
 import { OUTCOMES } from "../eval/trial.ts";
+import { oneLine } from "../values/one-line.ts";
 import { hinting } from "./hints.ts";
-import { indent, oneLine, table } from "./terminal.ts";
+import { indent, table } from "./terminal.ts";
 
 const ROWS_SHOWN = 10;
 const LETTERS = ["A", "B"];

@@ -2,10 +2,12 @@ import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { KeelsonError, messageOf } from "../core/error.ts";
 import { createRuntime, DEFAULT_DATABASE } from "../create-runtime.ts";
-import type { RunResult } from "../ports/host.ts";
+import type { RunResult, TraceEvent } from "../ports/host.ts";
 import type { Runtime } from "../runtime/options.ts";
+import { type ConfigFile, loadConfig } from "./config-file.ts";
 import { type Hint, hinting } from "./hints.ts";
 import { Progress } from "./progress.ts";
+import { describeReceipts } from "./receipts.ts";
 import { describeResult } from "./report.ts";
 import { Terminal } from "./terminal.ts";
 import { isInProject, loadWorkflowFile, type Origin, originOf, type WorkflowFile } from "./workflow-file.ts";
@@ -34,6 +36,8 @@ export class Invocation {
   origin?: Origin;
   /** While set, Ctrl-C does this instead of ending the command. */
   onInterrupt?: () => void;
+  /** While set, Ctrl-C and SIGTERM do this instead. */
+  onStop?: () => void;
   readonly #db: string;
   #runtime?: Runtime;
 
@@ -61,25 +65,34 @@ export class Invocation {
     return this.#runtime;
   }
 
-  /** Opens the database to drive runs of one workflow, and only those that it is asked to. */
-  async worker({ workflow, options, path }: WorkflowFile, model: string[] | undefined): Promise<Runtime> {
+  /**
+   * Opens the database with a file's code, to drive only the runs that it is asked to. With `watch`, it is there to
+   * stay: it carries on whatever is unfinished, and tells of it that way and not as progress.
+   */
+  async worker(
+    file: WorkflowFile | ConfigFile,
+    model: string[] | undefined,
+    watch?: (event: TraceEvent) => void,
+  ): Promise<Runtime> {
+    const { options, path } = file;
     this.origin = { file: path, cwd: process.cwd(), model };
     await this.close();
     let warned = "";
     this.#runtime = await createRuntime({
       onError: (error) => {
         // A failure of the database also reaches the command itself, which reports it once.
-        if (error instanceof KeelsonError || warned === messageOf(error)) return;
+        if ((error instanceof KeelsonError && !watch) || warned === messageOf(error)) return;
         warned = messageOf(error);
         this.terminal.note(`warning: ${warned}`);
       },
       ...options,
       db: this.#db,
       model: model ?? options.model,
-      workflows: [...(options.workflows ?? []), workflow],
-      adopt: false,
+      workflows: [...(options.workflows ?? []), ...("workflow" in file ? [file.workflow] : [])],
+      adopt: watch !== undefined,
       onEvent: (event) => {
-        this.progress.onEvent(event);
+        if (watch) watch(event);
+        else this.progress.onEvent(event);
         options.onEvent?.(event);
       },
     });
@@ -90,6 +103,10 @@ export class Invocation {
   async workerFor(id: string, flags: CodeFlags): Promise<Runtime> {
     const summary = await (await this.reader()).summary(id.replace(/\/.*/s, ""));
     const origin = originOf(summary.origin);
+    if (summary.mailbox !== undefined) {
+      const config = flags.file ?? (origin && isInProject(origin) ? origin.file : undefined);
+      return this.worker(await loadConfig(config), flags.model);
+    }
     const file = flags.file ?? (origin && isInProject(origin) ? origin.file : undefined);
     if (file === undefined) {
       const where = origin
@@ -115,9 +132,28 @@ export class Invocation {
 
   /** Prints a run as the command's result. */
   async report(result: RunResult, extra: { more?: object; seen?: ReadonlySet<string> } = {}): Promise<void> {
-    const { attended } = await (await this.reader()).summary(result.id);
-    const document = { ...result, output: result.output ?? null, error: result.error ?? null, ...extra.more };
-    this.terminal.result(document, () => describeResult(result, this.hint, attended, extra.seen));
+    const reader = await this.reader();
+    const { attended, mailbox, id } = await reader.summary(result.id);
+    const task = mailbox === undefined || id !== result.id ? undefined : await reader.task(id);
+    const document = {
+      ...result,
+      output: result.output ?? null,
+      error: result.error ?? null,
+      ...task,
+      status: result.status,
+      ...extra.more,
+    };
+    const lies =
+      mailbox !== undefined && !attended && (result.status === "queued" || result.status === "running");
+    this.terminal.result(document, () =>
+      [
+        describeResult(result, this.hint, attended || mailbox !== undefined, extra.seen),
+        task && describeReceipts(task),
+        lies && `It goes on in whichever process serves its mailbox: ${this.hint("work")}`,
+      ]
+        .filter(Boolean)
+        .join("\n\n"),
+    );
   }
 
   async close(): Promise<void> {

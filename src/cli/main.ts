@@ -14,6 +14,7 @@ const WRONG_USE = new Set<ErrorCode>([
   "not_found",
   "not_editable",
   "workflow_missing",
+  "sandbox_unavailable",
   "database_corrupt",
   "database_foreign",
   "database_newer",
@@ -42,15 +43,19 @@ function interruption(invocation: Invocation): Promise<NodeJS.Signals> {
     invocation.terminal.note(`warning: a promise that no step awaited was rejected: ${messageOf(reason)}`),
   );
   return new Promise((resolve, reject) => {
-    process.once("SIGTERM", resolve);
-    process.on("SIGINT", function interrupted(signal) {
-      const { onInterrupt } = invocation;
+    const interrupted = (signal: NodeJS.Signals): void => {
+      const { onInterrupt, onStop } = invocation;
       invocation.onInterrupt = undefined;
-      if (onInterrupt) return onInterrupt();
-      // A second Ctrl-C ends the process at once.
-      process.off(signal, interrupted);
-      resolve(signal);
-    });
+      if (onInterrupt && signal === "SIGINT") {
+        onInterrupt();
+        return;
+      }
+      // A second signal ends the process at once.
+      process.off("SIGINT", interrupted).off("SIGTERM", interrupted);
+      if (onStop) onStop();
+      else resolve(signal);
+    };
+    process.on("SIGINT", interrupted).on("SIGTERM", interrupted);
     process.on("uncaughtException", reject);
     // Node would exit in silence, with code 13, if a workflow file waited for something that cannot come.
     process.once("beforeExit", () =>

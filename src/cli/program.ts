@@ -2,13 +2,14 @@ import { createRequire } from "node:module";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { DEFAULT_DATABASE } from "../create-runtime.ts";
 import { EVAL_DATABASE } from "../eval/database.ts";
-import { approve, cancel, deny, raise, resolve, revise } from "./answer-commands.ts";
+import { approve, cancel, deny, raise, resolve, revise, signal } from "./answer-commands.ts";
 import { chat } from "./chat-command.ts";
 import type { CheckFlags } from "./check-command.ts";
 import type { EvalFlags } from "./eval-command.ts";
 import type { ExploreFlags } from "./explore-command.ts";
 import type { GraphFlags } from "./graph-command.ts";
 import type { CommonFlags, Invocation } from "./invocation.ts";
+import { mailboxes, notes, submit, type WorkFlags, work } from "./mailbox-commands.ts";
 import { list, show, trace } from "./read-commands.ts";
 import { fork, resume, run } from "./run-commands.ts";
 import { usage } from "./usage-command.ts";
@@ -113,6 +114,27 @@ export function parseOrder(argv: string[]): Order | undefined {
     .requiredOption("--from <node>", "the top-level node to run again from")
     .option("--repeat-effects", "send effects again without asking")
     .option("--ask", ASK);
+  const configured = (command: Command): Command =>
+    command.option("--config <file>", "the configuration (default: keelson.config.ts)");
+  configured(add("submit <mailbox>", "hand a task to a mailbox", submit))
+    .option("--input <json>", "the input: JSON, @FILE, or @- for standard input")
+    .option("--key <key>", "the same key with the same input is the same task")
+    .option("--correlation <id>", "follows the task through every task that it hands on")
+    .option("--priority <n>", "a higher one goes first within the mailbox (default: 0)", Number)
+    .option("--wait", "wait until it ends or needs a person, and exit as run does");
+  configured(
+    add("work", "serve the mailboxes until told to stop", (invocation, _, flags: WorkFlags) =>
+      work(invocation, flags),
+    ),
+  )
+    .option("--mailbox <name>", "serve only this one; repeat it for more", gather)
+    .option("--slots <n>", "the most tasks in hand at once (default: 32)", count)
+    .option("--grace <duration>", "how long tasks in hand get when it is told to stop", "30s")
+    .option("--model <spec>", MODEL, gather);
+  add("mailboxes", "count each mailbox's unfinished tasks", mailboxes);
+  configured(add("notes <role>", "show or change a role's notes", notes))
+    .option("--at <version>", "an earlier version", count)
+    .option("--change <json>", "a change, with any of role, state and decisions: JSON or @FILE");
   add("chat <file>", "talk with an agent, in a thread that is kept", chat)
     .option("--thread <id>", "the thread to carry on, or to start")
     .option("--model <spec>", MODEL, gather);
@@ -182,6 +204,8 @@ export function parseOrder(argv: string[]): Order | undefined {
   )
     .addOption(new Option("--status <status>", "only runs with this status").choices(STATUSES))
     .option("--workflow <name>", "only runs of this workflow")
+    .option("--mailbox <name>", "only tasks of this mailbox")
+    .option("--correlation <id>", "only runs with this correlation id")
     .option("--limit <n>", "the most to list", count, 50);
   add("show <run>", "show where a run or nested run stands", show);
   add("trace <run>", "print what happened in a run or nested run", trace).option(
@@ -210,6 +234,15 @@ export function parseOrder(argv: string[]): Order | undefined {
     .option("--calls <n>", "more calls", amount)
     .option("--bytes <n>", "more stored bytes", amount)
     .option("--time <duration>", "more time from now, such as 10m");
+  const signalling: Command = answering(
+    add(
+      "signal <run> <name>",
+      "send a signal to a run or nested run",
+      (invocation, _, flags: Parameters<typeof signal>[2]) => signal(invocation, signalling.args, flags),
+    ),
+  )
+    .option("--value <json>", "its value: JSON or @FILE")
+    .option("--key <key>", "sent again with the same key, it is delivered once");
   answering(add("cancel <run>", "cancel a run or nested run", cancel));
 
   program.parse(argv, { from: "user" });

@@ -1,7 +1,8 @@
 import { NODES } from "../agent/agent.ts";
 import type { TraceEvent } from "../ports/host.ts";
 import { Narrator } from "../runtime/narrate.ts";
-import { inert, oneLine } from "./terminal.ts";
+import { oneLine } from "../values/one-line.ts";
+import { inert } from "./terminal.ts";
 
 const FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 /** A node that a run returns to a thousand times should not fill the screen. */

@@ -1,31 +1,33 @@
-import type { Status } from "../core/ref.ts";
-import type { RunSummary, TraceEvent } from "../ports/host.ts";
+import type { ListFilter, RunSummary, TraceEvent } from "../ports/host.ts";
 import { Narrator } from "../runtime/narrate.ts";
+import { oneLine } from "../values/one-line.ts";
 import type { Invocation } from "./invocation.ts";
-import { oneLine, table } from "./terminal.ts";
+import { table } from "./terminal.ts";
 
 export async function show(invocation: Invocation, id: string): Promise<number> {
   await invocation.report(await (await invocation.reader()).show(id));
   return 0;
 }
 
-function isOrphan({ status, attended }: RunSummary): boolean {
-  return !attended && (status === "running" || status === "queued");
+function isOrphan({ status, attended, mailbox }: RunSummary): boolean {
+  return !attended && mailbox === undefined && (status === "running" || status === "queued");
 }
 
 export async function list(
   invocation: Invocation,
-  { status, workflow, limit }: { status?: Status; workflow?: string; limit: number },
+  { status, workflow, mailbox, correlation, limit }: ListFilter & { limit: number },
 ): Promise<number> {
   const { hint, terminal } = invocation;
   const found = invocation.hasDatabase
-    ? await (await invocation.reader()).list({ status, workflow, limit: limit + 1 })
+    ? await (await invocation.reader()).list({ status, workflow, mailbox, correlation, limit: limit + 1 })
     : [];
   const runs = found.slice(0, limit).map(({ origin: _, ...run }) => run);
   terminal.result(runs, () => {
     const [newest] = runs;
     if (!newest)
-      return status || workflow ? "No run matches." : `No runs yet. Start one: ${hint("run", "FILE")}`;
+      return status || workflow || mailbox || correlation
+        ? "No run matches."
+        : `No runs yet. Start one: ${hint("run", "FILE")}`;
     const rows = runs.map((run) => [
       run.id,
       run.workflow,

@@ -74,6 +74,16 @@ function describeWait(item: Waiting, run: string, hint: Hint, seen: ReadonlySet<
         ["Give the run up:", hint("cancel", run)],
       ])}`;
     }
+    case "signal": {
+      const which = item.signals.map((name) => `"${name}"`).join(item.for === "all" ? " and " : " or ");
+      const until =
+        item.until === undefined
+          ? ""
+          : `${item.for === "all" ? ", with a timer at" : ", until"} ${new Date(item.until).toISOString()}`;
+      return `${item.id} waits for ${which ? `the signal ${which}` : "no more signals"}${until}.\n${choices(
+        item.signals.map((name) => ["Send it:", hint("signal", item.id, name)]),
+      )}`;
+    }
     case "resource":
       return `${item.id} needs the resource "${item.resource}", which ${item.heldBy} holds.\n${choices([
         ["See why:", hint("show", item.heldBy)],

@@ -14,7 +14,7 @@ export interface RunFlags {
   ask?: boolean;
 }
 
-function exitCodeOf({ status }: RunResult): number {
+export function exitCodeOf({ status }: RunResult): number {
   return status === "done" ? 0 : hasEnded(status) ? 1 : 3;
 }
 

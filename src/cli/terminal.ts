@@ -14,8 +14,6 @@ export function indent(text: string, by = "  "): string {
   return text.replace(/^(?=.)/gm, by);
 }
 
-export { oneLine } from "../values/one-line.ts";
-
 /** A value for a person to read, whole. */
 export function display(value: unknown): string {
   if (typeof value === "string") return value;

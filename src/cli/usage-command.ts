@@ -1,6 +1,7 @@
 import type { UsageReport } from "../ports/host.ts";
+import { oneLine } from "../values/one-line.ts";
 import type { Invocation } from "./invocation.ts";
-import { oneLine, table } from "./terminal.ts";
+import { table } from "./terminal.ts";
 
 const BAR_WIDTH = 20;
 
@@ -21,6 +22,7 @@ function describeUsage(report: UsageReport): string {
     reasoning,
     estimated,
     unpricedCalls,
+    unreported,
     causes,
     models,
   } = report;
@@ -30,7 +32,11 @@ function describeUsage(report: UsageReport): string {
       : usd > 0
         ? `$${usd} and ${unpricedCalls} calls of unknown price`
         : "price unknown";
-  const heading = `${id}: ${count(tokens)} tokens, ${count(calls)} calls (${count(modelCalls)} to a model), ${cost}`;
+  const unknown =
+    unreported === 0
+      ? ""
+      : `\nUnknown: ${count(unreported)} ${unreported === 1 ? "attempt" : "attempts"} by a worker that reported no usage. That is not zero; each was charged what it had reserved.`;
+  const heading = `${id}: ${unreported > 0 && tokens === 0 ? "unknown" : count(tokens)} tokens, ${count(calls)} calls (${count(modelCalls)} to a model), ${unreported > 0 && usd === 0 ? "price unknown" : cost}${unknown}`;
   if (tokens === 0) return heading;
 
   const percent = (amount: number): string => `${Math.round((100 * amount) / tokens)}%`;
@@ -46,7 +52,7 @@ function describeUsage(report: UsageReport): string {
       row(cause === "messages" ? "messages (history)" : cause, first + again, count(first), count(again)),
     ),
     row(reasoning > 0 ? `output (${count(reasoning)} reasoning)` : "output", output),
-    ...(other > 0 ? [row("reserved by steps", other)] : []),
+    ...(other > 0 ? [row("reserved, unreported or handed on", other)] : []),
   ];
   return [
     heading,

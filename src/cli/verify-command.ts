@@ -1,8 +1,7 @@
-import { KeelsonError, messageOf } from "../core/error.ts";
+import { KeelsonError } from "../core/error.ts";
 import { hasEnded } from "../core/ref.ts";
-import type { Host, RunSummary, Verification } from "../ports/host.ts";
+import type { Host } from "../ports/host.ts";
 import type { Hold } from "../verify/audit.ts";
-import type { Invariants } from "../verify/invariants.ts";
 import type { Hint } from "./hints.ts";
 import { EVERY_RUN, type Invocation } from "./invocation.ts";
 import { type Finding, overlapsIn } from "./overlaps.ts";
@@ -30,35 +29,13 @@ function counted(count: number, noun: string): string {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** A journal too strange to follow is a finding about that run, and must not hide those of the others. */
-async function verified(
-  host: Host,
-  { id, workflow }: RunSummary,
-  invariants?: Invariants,
-): Promise<Verification> {
-  try {
-    return await host.verify(id, invariants);
-  } catch (error) {
-    if (error instanceof KeelsonError) throw error;
-    const message = `Its journal cannot be followed: ${messageOf(error)}`;
-    const violation = {
-      invariant: "journal-readable",
-      guarantee: "durable",
-      message,
-      node: "",
-      seq: 0,
-    } as const;
-    return { id, workflow, events: 0, holds: [], violations: [violation] };
-  }
-}
-
 /** Adds the holds of the runs that were alive while one run held something. */
 async function addNeighbours(host: Host, holds: Map<string, Hold[]>): Promise<void> {
   const own = [...holds.values()].flat();
   for (const run of own.length > 0 ? await host.list({ limit: EVERY_RUN }) : []) {
     const end = hasEnded(run.status) ? run.updatedAt : Infinity;
     if (!holds.has(run.id) && own.some(({ from, until = Infinity }) => from <= end && run.createdAt <= until))
-      holds.set(run.id, (await verified(host, run)).holds);
+      holds.set(run.id, (await host.verify(run.id)).holds);
   }
 }
 
@@ -67,7 +44,7 @@ async function overlaps(host: Host, holds: Map<string, Hold[]>): Promise<Finding
   for (const id of new Set(overlapsIn(holds).flatMap(({ other }) => other ?? []))) {
     const earlier = holds.get(id) ?? [];
     if (earlier.every(({ until }) => until !== undefined)) continue;
-    const now = await verified(host, await host.summary(id));
+    const now = await host.verify(id);
     holds.set(id, now.holds.slice(0, earlier.length));
   }
   return overlapsIn(holds);
@@ -111,7 +88,7 @@ export async function verify(
   const report: Report = { runs: runs.length, events: 0, violations: [], userInvariants: [] };
   for (const run of runs) {
     let own = await finder.for(run);
-    const found = await verified(host, run, typeof own === "string" ? undefined : own);
+    const found = await host.verify(run.id, typeof own === "string" ? undefined : own);
     if (typeof own !== "string" && found.violations.some(({ invariant }) => UNREADABLE.has(invariant)))
       own = "the journal or its values are damaged.";
     const facts = {

@@ -1,10 +1,10 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { KeelsonError, messageOf } from "../core/error.ts";
+import type { RuntimeOptions } from "../create-runtime.ts";
 import { isWorkflow, type Workflow } from "../graph/program.ts";
 import { assertInvariants } from "../graph/vocabulary.ts";
 import * as keelson from "../index.ts";
-import type { RuntimeOptions } from "../runtime/options.ts";
 import type { Invariants } from "../verify/invariants.ts";
 
 export interface WorkflowFile {
@@ -35,13 +35,18 @@ function placeOf(error: unknown): string | undefined {
   return undefined;
 }
 
-/** Loads a TypeScript or JavaScript file whose default export is a workflow. */
-export async function loadWorkflowFile(file: string): Promise<WorkflowFile> {
-  const refuse = (problem: string, details?: KeelsonError["details"]): never => {
-    throw new KeelsonError("invalid_workflow", `Cannot load ${file}: ${problem}`, { details });
-  };
+function cannotLoad(file: string, problem: string, details?: KeelsonError["details"]): never {
+  throw new KeelsonError("invalid_workflow", `Cannot load ${file}: ${problem}`, { details });
+}
+
+/** Loads a TypeScript or JavaScript file. Messages call it `shown`. */
+export async function loadModule(
+  file: string,
+  shown = file,
+): Promise<Pick<WorkflowFile, "path" | "exported">> {
+  const refuse = cannotLoad.bind(undefined, shown);
   const stat = statSync(file, { throwIfNoEntry: false });
-  if (!stat?.isFile()) refuse(stat ? "it is a folder. Name the workflow's file." : "there is no such file.");
+  if (!stat?.isFile()) refuse(stat ? "it is a folder. Name a file." : "there is no such file.");
   const path = realpathSync(file);
   const { createJiti } = await import("jiti");
   // The file gets this very copy of the library, wherever it lies.
@@ -64,11 +69,20 @@ export async function loadWorkflowFile(file: string): Promise<WorkflowFile> {
       error instanceof KeelsonError ? error.details : undefined,
     );
   }
+  return { path, exported };
+}
+
+/** Loads a file whose default export is a workflow. */
+export async function loadWorkflowFile(file: string): Promise<WorkflowFile> {
+  const { path, exported } = await loadModule(file);
   const found = [exported, exported.default, Object(exported.default).default].find(isWorkflow);
   const all = [...new Set(Object.values(exported).filter(isWorkflow))];
   const workflow = found ?? (all.length === 1 ? all[0] : undefined);
   if (!workflow)
-    refuse("its default export is not a workflow. It should end with: export default workflow(…)….done(…)");
+    cannotLoad(
+      file,
+      "its default export is not a workflow. It should end with: export default workflow(…)….done(…)",
+    );
   return {
     path,
     workflow: workflow as Workflow<unknown>,

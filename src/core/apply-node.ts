@@ -33,6 +33,12 @@ export function applyToNode(plan: Plan, scope: Scope, event: Event): void {
       visit.fan = undefined;
       return;
     }
+    case "wait.opened":
+      visit.wait = { signals: event.signals, timer: event.timer, deadline: event.deadline };
+      return;
+    case "wait.rang":
+      known(visit.wait, "a wait").rung = true;
+      return;
     case "guard.passed": {
       scope.passes ??= [];
       scope.passes[visit.node] = { record: event.pass };

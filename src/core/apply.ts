@@ -23,6 +23,10 @@ export function apply(plan: Plan, state: State, event: Event): void {
     case "scope.opened":
       open(state, event);
       return;
+    case "signal.received":
+      keepSignal(state, event);
+      return;
+    case "run.claimed":
     case "attempt.late":
     case "attempt.emitted":
       return;
@@ -62,6 +66,11 @@ function applyToScope(plan: Plan, state: State, scope: Scope, event: Event): voi
       if (state.fork && scope.parent === undefined && event.to !== nodeOf(plan, scope).name)
         state.fork.recorded = {};
       return;
+    case "wait.closed":
+      visitOf(scope).wait = undefined;
+      if (state.signals)
+        state.signals.kept = state.signals.kept.filter(({ number }) => !event.taken?.includes(number));
+      return;
     case "node.entered":
       enter(plan, scope, event);
       return;
@@ -71,6 +80,12 @@ function applyToScope(plan: Plan, state: State, scope: Scope, event: Event): voi
       if (event.type.startsWith("effect.")) applyToEffect(plan, scope, event);
       if (state.fork) markUsed(state.fork.sent, nodeOf(plan, scope).name, event);
   }
+}
+
+function keepSignal(state: State, { to, name, value, by, key, digest }: EventOf<"signal.received">): void {
+  state.signals ??= { count: 0, kept: [], keys: {} };
+  state.signals.kept.push({ number: ++state.signals.count, to, name, value, by });
+  if (key !== undefined) state.signals.keys[`${name}:${key}`] = to + digest;
 }
 
 function markUsed(sent: Sent[], node: string, event: Event): void {

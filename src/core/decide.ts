@@ -2,7 +2,7 @@ import { concludeAttempt } from "./attempts.ts";
 import { outOfTime, raiseBudget, starve } from "./budgets.ts";
 import { Decision } from "./decision.ts";
 import { permitSend, resolveUnknown, settleByLateReceipt } from "./effects.ts";
-import { envelopeOf, shortfall } from "./envelope.ts";
+import { envelopeOf, narrower, shortfall } from "./envelope.ts";
 import type { Event } from "./events.ts";
 import { answerReview, expireReview, reviseReview } from "./guards.ts";
 import { type Input, type Refusal, STALE } from "./inputs.ts";
@@ -13,6 +13,7 @@ import { known, type Plan } from "./plan.ts";
 import { failure } from "./ref.ts";
 import { stopScope } from "./scopes.ts";
 import { nodeOf, type Scope, type State, visitOf } from "./state.ts";
+import { receiveSignal, tickWait } from "./waits.ts";
 
 /**
  * Gives a run one input at the time `now`, and returns the events that follow, or a refusal.
@@ -43,6 +44,8 @@ function accept(decision: Decision, input: Input): Refusal | undefined {
       return resolveUnknown(decision, input);
     case "raise":
       return raiseBudget(decision, input);
+    case "signal":
+      return receiveSignal(decision, input);
     case "cancel": {
       const scope = Object.hasOwn(state.scopes, input.id) ? state.scopes[input.id] : undefined;
       if (!scope) return { code: "not_open", message: "It has ended." };
@@ -52,7 +55,7 @@ function accept(decision: Decision, input: Input): Refusal | undefined {
     }
     case "begin": {
       if (state.ending || Object.hasOwn(state.scopes, "")) return STALE;
-      const envelope = envelopeOf(decision.now, decision.plan.flows[0]?.budget);
+      const envelope = envelopeOf(decision.now, narrower(input.budget, decision.plan.flows[0]?.budget));
       decision.emit({ type: "run.started", scope: "", input: input.input, fork: input.fork, ...envelope });
       decision.enter(known(state.scopes[""], "the root scope"), 0);
       return undefined;
@@ -62,6 +65,7 @@ function accept(decision: Decision, input: Input): Refusal | undefined {
       decision.emit({ type: "run.stranded", scope: "", difference: input.difference });
       return undefined;
     case "resume":
+      if (input.claim && !state.ending) decision.emit({ type: "run.claimed", scope: "", ...input.claim });
       resume(decision);
       return undefined;
     case "late": {
@@ -150,7 +154,7 @@ function tick(decision: Decision, scope: Scope): Refusal | undefined {
     expireReview(decision, scope);
   } else if (passed(visit.task?.notBefore)) {
     decision.emit({ type: "task.due", scope: scope.id });
-  } else {
+  } else if (!tickWait(decision, scope)) {
     return STALE;
   }
   return undefined;

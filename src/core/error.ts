@@ -24,6 +24,7 @@ export type ErrorCode =
   | "context_overflow"
   | "repairs_exhausted"
   | "tool_unavailable"
+  | "sandbox_unavailable"
   | "thread_busy"
   | "rate_limited"
   | "database_corrupt"

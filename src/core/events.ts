@@ -12,6 +12,8 @@ export interface TaskResult {
   key?: string;
   resource?: string;
   idempotent?: true;
+  /** When each timer of a wait is due. */
+  times?: number[];
   /** A validator's findings, or why the receipt of an effect that did happen could not be stored. */
   fault?: Fault;
 }
@@ -43,6 +45,24 @@ export interface Envelope {
 export interface Use {
   spent?: Spend;
   calls?: Json[];
+}
+
+/** A worker has taken a task from its mailbox. `delay` says why that was not at once. */
+export interface Claimed {
+  worker: string;
+  dueSince: number;
+  delay?: string;
+}
+
+/** A signal for the waits in or beneath the scope `to`. */
+export interface SentSignal {
+  to: string;
+  name: string;
+  value: Ref;
+  digest: string;
+  key?: string;
+  by: string;
+  note?: string;
 }
 
 /** An effect that the source of a fork sent, or may have. */
@@ -79,6 +99,12 @@ export type Event = { scope: string } & (
   | ({ type: "run.started"; input: Ref; fork?: Fork } & Envelope)
   | { type: "run.stranded"; difference: string }
   | { type: "run.resumed" }
+  | ({ type: "run.claimed" } & Claimed)
+  | ({ type: "signal.received" } & SentSignal)
+  | { type: "wait.opened"; signals: string[]; timer?: { name: string; at: number }; deadline?: number }
+  | { type: "wait.rang" }
+  /** `taken` has the numbers of the signals that it took, counted from 1 in the order in which they came. */
+  | { type: "wait.closed"; reason: "met" | "expired" | "withdrawn"; taken?: number[] }
   | ({
       type: "scope.opened";
       parent: string;
@@ -162,6 +188,8 @@ export function needsSync(event: Event): boolean {
       return event.amount.bytes === undefined;
     case "scope.ended":
       return event.scope === "";
+    case "wait.opened":
+      return event.signals.length > 0;
     case "budget.starved":
     case "review.opened":
     case "effect.sending":

@@ -1,4 +1,4 @@
-import type { Fork, Resolution, TaskResult, Use } from "./events.ts";
+import type { Claimed, Fork, Resolution, SentSignal, TaskResult, Use } from "./events.ts";
 import type { Limits, Spend } from "./plan.ts";
 import type { Fault, Json, Ref } from "./ref.ts";
 
@@ -42,10 +42,11 @@ export type Answer =
 /** Everything that can happen to a run. */
 export type Input =
   | Answer
-  | { type: "begin"; input: Ref; fork?: Fork }
+  | { type: "begin"; input: Ref; fork?: Fork; budget?: Limits }
+  | ({ type: "signal" } & SentSignal)
   | { type: "strand"; difference: string }
   /** A worker has taken the run up. */
-  | { type: "resume" }
+  | { type: "resume"; claim?: Claimed }
   | { type: "start"; scope: string }
   | { type: "tick"; scope: string }
   | { type: "reserve"; scope: string; attempt: number; amount: Spend; call?: Json }
@@ -61,7 +62,14 @@ export type Input =
 
 /** Why an input changed nothing. */
 export interface Refusal {
-  code: "stale" | "not_open" | "digest_mismatch" | "not_editable" | "not_limited" | "budget_exhausted";
+  code:
+    | "stale"
+    | "not_open"
+    | "digest_mismatch"
+    | "not_editable"
+    | "not_limited"
+    | "key_conflict"
+    | "budget_exhausted";
   message: string;
   /** The envelope that ran out, if it waits to be raised. */
   envelope?: string;

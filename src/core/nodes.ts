@@ -9,6 +9,7 @@ import { type Ending, failure, type Ref } from "./ref.ts";
 import { goWrong, jump } from "./routes.ts";
 import { endIfSettled, endScope, openScope } from "./scopes.ts";
 import { flowOf, nodeOf, parentOf, type Scope, visitOf } from "./state.ts";
+import { openWait } from "./waits.ts";
 
 function firstRole(scope: Scope, node: PlanNode): Role | undefined {
   switch (node.kind) {
@@ -25,6 +26,8 @@ function firstRole(scope: Scope, node: PlanNode): Role | undefined {
     case "review":
     case "effect":
       return "prepare";
+    case "wait":
+      return node.computes ? "prepare" : undefined;
     default:
       return node.prepares ? "prepare" : undefined;
   }
@@ -41,6 +44,7 @@ export function enterNode(decision: Decision, scope: Scope, index: number): void
   if (replayNode(decision, scope, node, index)) return;
   decision.emit({ type: "node.entered", scope: scope.id, node: node.name, role: firstRole(scope, node) });
   if ("prepares" in node && !node.prepares) openChildren(decision, scope, node, {});
+  if (node.kind === "wait" && !node.computes) openWait(decision, scope, node, {});
 }
 
 function inputFor(scope: Scope, result: TaskResult): Ref {
@@ -89,6 +93,9 @@ export function concludeTask(decision: Decision, scope: Scope, role: Role, resul
       return;
     case "effect":
       intend(decision, scope, node, result);
+      return;
+    case "wait":
+      openWait(decision, scope, node, result);
       return;
     case "done":
       if (role === "run" && node.evidence === "own") decision.schedule(scope, "evidence");

@@ -30,6 +30,8 @@ export function wakeTimeOf({ visit, deadline, waits, stopping }: Scope): number 
     waits ? Infinity : (deadline ?? Infinity),
     visit?.fan?.deadline ?? Infinity,
     visit?.review?.expiresAt ?? Infinity,
+    visit?.wait?.deadline ?? Infinity,
+    (visit?.wait?.rung ? undefined : visit?.wait?.timer?.at) ?? Infinity,
   );
 }
 
@@ -43,7 +45,7 @@ export function overdue(state: State, now: number): Input[] {
 
 /** Whether a scope can make progress with no word from a person. */
 export function isBusy({ visit }: Scope): boolean {
-  if (visit?.task) return true;
+  if (visit?.task || visit?.wait?.signals.length === 0) return true;
   const effect = visit?.effect;
   return effect?.resource !== undefined && !effect.held && effect.blockedBy === undefined;
 }

@@ -142,6 +142,19 @@ export interface EffectNode extends Common {
   tool?: string;
 }
 
+/** Waits for the first, or all, of some signals and timers. */
+export interface WaitNode extends Common {
+  kind: "wait";
+  for: "first" | "all";
+  signals: string[];
+  /** The signals that have a schema. */
+  checked: string[];
+  /** User code gives the time of one that has no `afterMs`. */
+  timers: { name: string; afterMs?: number }[];
+  computes: boolean;
+  withinMs?: number;
+}
+
 export interface DoneNode extends Common {
   kind: "done";
   /** Who accepts this flow's effects: its own check, or the check of the flow that calls it. */
@@ -160,6 +173,7 @@ export type PlanNode =
   | ValidateNode
   | ReviewNode
   | EffectNode
+  | WaitNode
   | DoneNode;
 
 /** For values that the plan checks or the order of events guarantee. A miss stops that run alone. */

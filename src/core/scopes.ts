@@ -90,6 +90,7 @@ export function interrupt(decision: Decision, scope: Scope, reason: Failure): vo
   withdrawTask(decision, scope);
   if (visit.review)
     decision.emit({ type: "review.closed", scope: scope.id, review: visit.id, reason: "withdrawn" });
+  if (visit.wait) decision.emit({ type: "wait.closed", scope: scope.id, reason: "withdrawn" });
   if (visit.effect)
     decision.emit({ type: "effect.rejected", scope: scope.id, key: visit.effect.key, fault: reason.fault });
 }

@@ -9,6 +9,7 @@ const TUNING = new Set([
   "max",
   "concurrency",
   "withinMs",
+  "afterMs",
   "expiresMs",
   "sendWithinMs",
 ]);

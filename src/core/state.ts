@@ -1,4 +1,4 @@
-import type { Fork, PassRecord, Role } from "./events.ts";
+import type { EventOf, Fork, PassRecord, Role, SentSignal } from "./events.ts";
 import { type Flow, known, type Limits, type Plan, type PlanNode, type Spend } from "./plan.ts";
 import { type Ending, eachStored, type Failure, type Fault, type Ref, refOf, type StoredRef } from "./ref.ts";
 
@@ -12,7 +12,13 @@ export interface State {
   spent?: Spend;
   ending?: Ending;
   stranded?: string;
+  /** How many have come, those that no wait has taken, and what was sent under each key. */
+  signals?: { count: number; kept: Signal[]; keys: Record<string, string> };
   fork?: Pick<Fork, "of" | "recorded" | "sent" | "unfinished" | "repeats">;
+}
+
+export interface Signal extends Pick<SentSignal, "to" | "name" | "value" | "by"> {
+  number: number;
 }
 
 /** One execution of a flow: the root, a child, a branch, a handler or a pass of a loop. */
@@ -84,6 +90,7 @@ export interface Visit {
   fan?: Fan;
   review?: { digest: string; revision: number; expiresAt?: number; preview?: Ref; notice?: ReviewNotice };
   effect?: Effect;
+  wait?: Pick<EventOf<"wait.opened">, "signals" | "timer" | "deadline"> & { rung?: true };
   /** In a fork, a person has said that this effect may be sent. */
   mayRepeat?: true;
   /** The envelope that it waits on, and the task to run or the envelope to take once that is raised. */
@@ -161,6 +168,7 @@ export function scopeAround(state: State, id: string): Scope | undefined {
 /** Calls `found` with every stored value that a run may still read. */
 export function eachLiveValue(state: State, found: (stored: StoredRef) => void): void {
   for (const ref of Object.values(state.fork?.recorded ?? {})) eachStored(ref, found);
+  for (const { value } of state.signals?.kept ?? []) eachStored(value, found);
   for (const { receipt } of state.fork?.sent ?? []) eachStored(receipt?.value, found);
   for (const { values, visit, rework, edit, stopping } of Object.values(state.scopes)) {
     const faults = [rework?.fault, stopping?.fault, visit?.effect?.doubt];

@@ -1,10 +1,11 @@
 import { randomBytes } from "node:crypto";
 import type { AgentResult } from "../agent/options.ts";
 import { shapeOf } from "../core/shape.ts";
+import type { RuntimeOptions } from "../create-runtime.ts";
 import { createRuntime } from "../create-runtime.ts";
 import { isWorkflow, type Workflow } from "../graph/program.ts";
 import { Settings } from "../graph/settings.ts";
-import type { Runtime, RuntimeOptions } from "../runtime/options.ts";
+import type { Runtime } from "../runtime/options.ts";
 import { digestOf } from "../values/digest.ts";
 import type { Case } from "./case.ts";
 import { EVAL_DATABASE } from "./database.ts";

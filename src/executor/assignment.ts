@@ -8,6 +8,7 @@ import type { NodeCode } from "../graph/program.ts";
 import type { Ledger } from "../ports/ledger.ts";
 import type { Machine } from "../ports/machine.ts";
 import type { CallPlan, CallUse, MeteredModel, ModelChoice } from "../ports/model.ts";
+import type { Post } from "../ports/post.ts";
 import type { Blob, Vault } from "../values/vault.ts";
 
 export type Allowance = Record<"tokens" | "usd" | "calls" | "timeMs", number>;
@@ -40,6 +41,7 @@ export interface Environment {
   vault: Vault;
   services: Services;
   models: ModelDesk;
+  post: Post;
   ledger: Pick<Ledger, "book" | "holdOff">;
   /** The live objects that attempts share. */
   pool: Map<object, { close(): unknown }>;
@@ -61,6 +63,7 @@ export interface HostLine {
 /** One attempt to run: the task of `scope`, which must be open and started. */
 export interface Assignment {
   run: string;
+  correlation?: string;
   plan: Plan;
   code: NodeCode[][];
   state: State;

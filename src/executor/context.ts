@@ -1,10 +1,11 @@
 import { limiterOf } from "../core/envelope.ts";
 import { KeelsonError } from "../core/error.ts";
-import { known, type Resource } from "../core/plan.ts";
+import { known, type Limits, RESOURCES, type Resource, type Spend } from "../core/plan.ts";
 import type { Ref } from "../core/ref.ts";
 import { flowOf, parentOf, type Rework, type Scope, type Visit } from "../core/state.ts";
 import type { Context } from "../graph/context.ts";
 import type { Issue } from "../graph/schema.ts";
+import { Settings } from "../graph/settings.ts";
 import type { Chunk, RunError } from "../ports/host.ts";
 import { readArtifact, writeArtifact } from "../values/artifact.ts";
 import { sha256 } from "../values/digest.ts";
@@ -92,13 +93,34 @@ function describeRework(
   return { from: node.name, round, issues, previous: previous && task.read(previous) };
 }
 
+/** A task's envelope is no wider than what its giver has left, and is taken from that whole. */
+async function escrow({ assignment, meter }: Holder, mailbox: string, wanted: Limits): Promise<Limits> {
+  const { host, environment } = assignment;
+  const amount: Spend = {};
+  for (const resource of RESOURCES.filter((each) => host.available(each) < Infinity)) {
+    amount[resource] = wanted[resource];
+    if (wanted[resource] !== undefined) continue;
+    const name = resource === "microUsd" ? "usd" : resource;
+    const message = `This envelope limits ${name}, so a task for "${mailbox}" needs a limit on ${name} too. Give the task or its mailbox a budget.`;
+    throw new KeelsonError("invalid_option", message);
+  }
+  if (Object.keys(amount).length > 0) await meter.giveAway(amount);
+  const timeMs = Math.min(
+    wanted.timeMs ?? Infinity,
+    Math.max(0, host.deadline() - environment.machine.now()),
+  );
+  return timeMs < Infinity ? { ...wanted, timeMs } : wanted;
+}
+
 export function contextOf(task: Holder): Context {
-  const { run, state, scope, host, environment } = task.assignment;
-  const { machine, vault, services, models, pool } = environment;
+  const { run, correlation = run, state, scope, host, environment } = task.assignment;
+  const { machine, vault, services, models, pool, post } = environment;
   const { visit, meter } = task;
   let site: CallSite | undefined;
+  let deeds = 0;
   const context: Context = {
     run: run + scope.id,
+    correlation,
     attempt: visit.failures + visit.losses + 1,
     services,
     get model() {
@@ -128,6 +150,23 @@ export function contextOf(task: Holder): Context {
     },
     secret: (name) => vault.secrets.get(name),
     reserve: (amounts) => meter.reserve(amounts),
+    reserveFor: (model, amounts) => meter.reserveCall(amounts, { model, outside: true, causes: {} }),
+    submit: async (mailbox, input, options = {}) => {
+      const settings = new Settings(`A task for "${mailbox}"`, "invalid_option");
+      settings.only(options, ["key", "priority", "budget"]);
+      const { key = `${context.key}-${++deeds}`, priority } = options;
+      if (task.stoppedBy) throw task.stoppedBy;
+      const budget = settings.budget(options.budget);
+      return post.hand(mailbox, input, {
+        from: run,
+        key,
+        priority,
+        budget,
+        escrow: (wanted) => escrow(task, mailbox, wanted),
+      });
+    },
+    notes: (role, change) =>
+      change ? post.changeNotes(role, change, `${context.key}-${++deeds}`) : post.notes(role),
     remaining: () => ({ ...meter.remaining(), timeMs: Math.max(0, host.deadline() - machine.now()) }),
     store: (content, mediaType = typeof content === "string" ? "text/plain" : "application/octet-stream") =>
       writeArtifact(content, mediaType, {

@@ -74,6 +74,11 @@ export class Meter {
     };
   }
 
+  /** Spends an amount for good, on work that goes on elsewhere. */
+  async giveAway(amount: Spend): Promise<void> {
+    await this.#take(amount);
+  }
+
   /** Reserves room for as many of these bytes as fit, and says how many that is. */
   async room(bytes: number): Promise<number> {
     for (;;) {

@@ -20,6 +20,7 @@ export async function perform(task: Task, role: Role): Promise<TaskResult> {
   }
   if (node.kind === "review") return prepareReview(task, node);
   if (node.kind === "validate") return validate(task, node);
+  if (node.kind === "wait") return prepareWait(task);
   switch (role) {
     case "run":
       return run(task);
@@ -60,6 +61,12 @@ async function run(task: Task): Promise<TaskResult> {
     );
   }
   return { value: await task.keep(output, name) };
+}
+
+async function prepareWait(task: Task): Promise<TaskResult> {
+  const given = (await task.code.times?.(task.view, task.context)) as (Date | number)[];
+  const now = task.assignment.environment.machine.now();
+  return { times: given.map((time) => (typeof time === "number" ? now + time : time.getTime())) };
 }
 
 async function choose(task: Task): Promise<TaskResult> {

@@ -41,6 +41,7 @@ import type {
 } from "./options.ts";
 import type { Workflow } from "./program.ts";
 import type { Schema } from "./schema.ts";
+import type { Came, Signal, Time, WaitOptions } from "./waits.ts";
 
 /**
  * The builder after a node. The scope only ever grows by one intersection and is never mapped again,
@@ -250,6 +251,23 @@ export interface Builder<In, Out, S, J = never, E = never> {
     : [Extract<Value, Response>] extends [never]
       ? Sent<In, Out, At<S, J, N>, J, N, Receipt<Value, Get<S, Of>>, O>
       : Mistake<"a Response cannot be stored as a receipt: check its status, and return its body">;
+
+  /** Waits on a durable timer. A long sleep holds no worker and no memory. */
+  sleep<N extends string>(
+    name: N & Fresh<S, N>,
+    time: Time<At<S, J, N>>,
+  ): Then<In, Out, At<S, J, N>, J, E, N, { until: number }, object, object>;
+
+  /** Waits for the first, or all, of some signals and timers. A signal that came earlier has been kept. */
+  wait<
+    N extends string,
+    Things extends Record<string, Signal | Time<At<S, J, N>>>,
+    O extends WaitOptions<At<S, J, N>, N> = object,
+  >(
+    name: N & Fresh<S, N>,
+    things: Things,
+    options?: O,
+  ): Then<In, Out, At<S, J, N>, J, E, N, Came<Things, O>, O, WaitOptions<S, N>>;
 
   /** Forgets the types of the nodes so far, so that a graph can be built in a loop. The plan checks still hold. */
   open(): OpenBuilder<In, Get<S, "input">, Out>;

@@ -5,6 +5,23 @@ import type { Definition, FlowDraft, NodeCode } from "./program.ts";
 
 export const MAX_NESTING = 64;
 
+/** A signal is checked when it is sent, before it is known which wait will take it. */
+function assertOneSchemaEach(workflow: string, flows: Flow[], code: NodeCode[][]): void {
+  const schemas = new Map<string, unknown>();
+  for (const [flow, { nodes }] of flows.entries()) {
+    for (const [index, node] of nodes.entries()) {
+      for (const name of node.kind === "wait" ? node.signals : []) {
+        const own = code[flow]?.[index]?.signals ?? {};
+        const schema = Object.hasOwn(own, name) ? own[name] : undefined;
+        if (!schemas.has(name)) schemas.set(name, schema);
+        if (schemas.get(name) === schema) continue;
+        const message = `In the workflow "${workflow}", two waits give the signal "${name}" different schemas. Share one, or use two names.`;
+        throw new KeelsonError("invalid_workflow", message);
+      }
+    }
+  }
+}
+
 /** Lays a workflow and all that it uses out as one plan, and refuses it if any check fails. */
 export function compile(draft: FlowDraft): Definition {
   const flows: Flow[] = [];
@@ -38,6 +55,8 @@ export function compile(draft: FlowDraft): Definition {
       `The workflow "${draft.name}" nests more than ${MAX_NESTING} deep.`,
     );
   }
+
+  assertOneSchemaEach(draft.name, flows, code);
 
   // The round trip leaves exactly what a worker would read back from the database.
   const plan: Definition["plan"] = JSON.parse(JSON.stringify({ flows }));

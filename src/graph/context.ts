@@ -1,7 +1,9 @@
 import type { Chunk, Usage } from "../ports/host.ts";
-import type { MeteredModel, ModelChoice } from "../ports/model.ts";
+import type { CallUse, MeteredModel, ModelChoice } from "../ports/model.ts";
+import type { Notes, NotesChange, Submitted } from "../ports/post.ts";
 import type { Artifact, ByteRange, Content } from "../values/artifact.ts";
 import type { Issue } from "./schema.ts";
+import type { Budget } from "./settings.ts";
 
 /** The live objects given to `createRuntime`. Add your own with `declare module "keelson"`. */
 export interface Services {
@@ -36,6 +38,8 @@ export interface Context {
   readonly run: string;
   /** The same on every attempt at this visit to this node, and different everywhere else. */
   readonly key: string;
+  /** Shared by a run and every task that it hands on. It is the first run's id unless one was given. */
+  readonly correlation: string;
   /** 1 for the first attempt. */
   readonly attempt: number;
   /** Fires on timeout, on cancellation, and when another worker takes the run over. */
@@ -50,6 +54,16 @@ export interface Context {
   secret(name: string): string;
   /** Sets an amount aside, on disk, before it is used. If it does not fit, the node ends `exhausted`. */
   reserve(amounts: Amounts): Promise<Reservation>;
+  /** As `reserve`, for model calls that another program makes. Use that is never reported is shown as unknown. */
+  reserveFor(program: string, amounts: Amounts): Promise<(use: CallUse) => void>;
+  /** Hands a task to a mailbox, once however often the node is tried. Its envelope comes out of this one. */
+  submit(
+    mailbox: string,
+    input: unknown,
+    options?: { key?: string; priority?: number; budget?: Budget },
+  ): Promise<Submitted>;
+  /** A role's notes, after a change if one is given. That too is made once. */
+  notes(role: string, change?: NotesChange): Promise<Notes>;
   /** What the envelope has left; Infinity where it sets no limit. */
   remaining(): Usage & { timeMs: number };
   /** Stores content of any size, and gives a handle that a node can return. */

@@ -9,6 +9,7 @@ const SHAPES: Record<Box["kind"], [open: string, close: string, dot: string]> = 
   parallel: ["[/", "\\]", "shape=trapezium"],
   map: ["[/", "\\]", "shape=trapezium"],
   validate: ["{{", "}}", "shape=hexagon"],
+  wait: ["((", "))", "shape=ellipse"],
   review: ["[/", "/]", "shape=parallelogram"],
   effect: [">", "]", "shape=note, style=bold"],
   done: ["([", "])", "shape=oval, peripheries=2"],

@@ -60,6 +60,10 @@ function detailOf(node: PlanNode): string[] {
       return [`review of ${node.of}${node.role === undefined ? "" : ` by ${node.role}`}`];
     case "effect":
       return [`sends ${node.of}`];
+    case "wait":
+      return [
+        `waits for ${[...node.signals, ...node.timers.map(({ name }) => name)].join(node.for === "all" ? " and " : " or ")}`,
+      ];
     case "done":
       return node.evidence === "own" ? ["with an acceptance check"] : [];
     default:

@@ -15,6 +15,7 @@ import {
 } from "./program.ts";
 import { inspect, isSchema, type Schema } from "./schema.ts";
 import { Settings } from "./settings.ts";
+import { type WaitOptions, waitOf } from "./waits.ts";
 
 /** Every option of every node, as JavaScript callers may pass them. */
 export type Given = Partial<
@@ -24,6 +25,7 @@ export type Given = Partial<
     options.ValidateOptions<ScopeView, string> &
     options.ReviewOptions<ScopeView, string, unknown> &
     Pick<options.EffectOptions<ScopeView, string, string>, "requires" | "sendWithin"> &
+    Pick<WaitOptions<ScopeView, string>, "for"> &
     options.DoneOptions<ScopeView, unknown> & { of: string; check: OfValue | Schema; by: OfValue }
 >;
 
@@ -209,6 +211,20 @@ export class Drafter extends Settings {
       sendWithinMs: this.duration(sendWithin, "sendWithin") ?? 10_000,
     };
     return this.#node(() => ({ kind: "effect", tool, ...rest }), { effect });
+  }
+
+  wait(things: object): NodeDraft {
+    const { for: mode = "first", within } = this.#accept([
+      "for",
+      "within",
+      "onTimeout",
+      "onError",
+      "onExhausted",
+    ]);
+    if (mode !== "first" && mode !== "all") this.refuse('for must be "first" or "all".');
+    const { body, code } = waitOf(this.#labelled(things), this);
+    const withinMs = this.duration(within, "within");
+    return this.#node(() => ({ kind: "wait", for: mode, ...body, withinMs }), code);
   }
 
   done(run: OfScope, schema?: Schema): NodeDraft {

@@ -22,6 +22,9 @@ export interface NodeCode {
   until?: OfValue;
   /** A validation's check, or done's evidence. */
   check?: OfValue;
+  /** The schemas of a wait's signals, and the functions that give its times. */
+  signals?: Record<string, Schema>;
+  times?: OfScope;
   preview?: (payload: unknown) => string;
   effect?: Effect<unknown>;
   retryWhen?: (error: unknown) => boolean;

@@ -28,6 +28,15 @@ export async function inspect(
   };
 }
 
+/** A schema that refuses what this one does, and gives back the rest unchanged. */
+export function onlyChecking(schema: Schema): Schema {
+  const validate: Schema["~standard"]["validate"] = async (value) => {
+    const result = await schema["~standard"].validate(value);
+    return result.issues ? result : { value };
+  };
+  return { "~standard": { ...schema["~standard"], validate } };
+}
+
 const ISSUES_SPELLED = 5;
 
 export function spellIssues(issues: readonly Issue[]): string {

@@ -65,6 +65,14 @@ export class Chain {
     return this.#add(name, options, (drafter) => drafter.effect(action));
   }
 
+  sleep(name: string, until: unknown): Chain {
+    return this.wait(name, { until }, { for: "all" });
+  }
+
+  wait(name: string, things: object, options?: Given): Chain {
+    return this.#add(name, options, (drafter) => drafter.wait(things));
+  }
+
   open(): Chain {
     return this;
   }

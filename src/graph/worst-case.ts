@@ -138,6 +138,8 @@ class Reckoning {
         ]);
       case "loop":
         return tasks(1 + node.max);
+      case "wait":
+        return tasks(node.computes ? 1 : 0);
       case "child":
       case "parallel":
       case "map":

@@ -80,7 +80,19 @@ export interface WaitingBudget {
   deadline?: number;
 }
 
-export type Waiting = WaitingReview | WaitingEffect | WaitingBudget | WaitingResource | WaitingVersion;
+/** A wait that needs a signal. */
+export interface WaitingSignal {
+  id: string;
+  kind: "signal";
+  for: "first" | "all";
+  /** Those that have not come. */
+  signals: string[];
+  /** When its timer or deadline is due. */
+  until?: number;
+}
+
+export type Waiting =
+  WaitingSignal | WaitingReview | WaitingEffect | WaitingBudget | WaitingResource | WaitingVersion;
 
 export interface Usage {
   tokens: number;
@@ -115,6 +127,10 @@ export interface RunSummary {
   status: Status;
   key?: string;
   origin?: string;
+  mailbox?: string;
+  correlation?: string;
+  /** The run that handed this task on. */
+  parent?: string;
   /** Whether a live worker holds it. */
   attended: boolean;
   createdAt: number;
@@ -163,6 +179,8 @@ export interface UsageReport extends Usage {
   /** Tokens of calls that were cut off or reported no usage, and were charged an estimate. */
   estimated: number;
   unpricedCalls: number;
+  /** Attempts by other programs that did not say what they used. Each was charged all that it had reserved. */
+  unreported: number;
   /** The input by cause, largest first. */
   causes: TokenCause[];
   models: { model: string; calls: number; tokens: number; usd: number }[];
@@ -202,6 +220,24 @@ export interface Signed {
   note?: string;
 }
 
+export interface SignalOptions extends Signed {
+  /** A signal that is sent again with the same key is delivered once. */
+  key?: string;
+}
+
+export interface ListFilter {
+  status?: Status;
+  workflow?: string;
+  key?: string;
+  mailbox?: string;
+  correlation?: string;
+  parent?: string;
+  /** Only runs that are older than this one. The last id of a page gives the next. */
+  before?: string;
+  /** 50 unless set. */
+  limit?: number;
+}
+
 export interface Answered {
   /** The root run. */
   run: string;
@@ -214,7 +250,8 @@ export interface Host {
   show(id: string): Promise<RunResult>;
   /** The root run that an id belongs to. */
   summary(id: string): Promise<RunSummary>;
-  list(filter?: { status?: Status; workflow?: string; key?: string; limit?: number }): Promise<RunSummary[]>;
+  /** Newest first. */
+  list(filter?: ListFilter): Promise<RunSummary[]>;
   /** The plan that the root run began with. */
   plan(id: string): Promise<Plan>;
   /** Every event so far, checked against the hash chain. */
@@ -237,6 +274,9 @@ export interface Host {
   revise(id: string, answer: Signed & { value: unknown; digest?: string }): Promise<Answered>;
   resolve(id: string, answer: Signed & { resolution: Resolution; receipt?: unknown }): Promise<Answered>;
   raise(id: string, answer: Signed & Raise): Promise<Answered>;
+  /** Sends a signal to the waits of a run or nested run. One that comes before its wait is kept. */
+  signal(id: string, name: string, value?: unknown, options?: SignalOptions): Promise<Answered>;
+  /** Also cancels the tasks that it has handed on. */
   cancel(id: string, answer?: Signed): Promise<Answered>;
   close(): Promise<void>;
 }

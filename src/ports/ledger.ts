@@ -6,6 +6,20 @@ export interface Holder {
   unknown?: boolean;
 }
 
+/** One version of a small text that processes share, such as a role's notes or a source's cursor. */
+export interface Page {
+  version: number;
+  text: string;
+}
+
+export interface PageTerms {
+  /** A page with a key that its book has seen counts as written, and changes nothing. */
+  key?: string;
+  /** How many of the latest versions to keep. */
+  keep: number;
+  sync: boolean;
+}
+
 /** State that runs share. */
 export interface Ledger {
   /**
@@ -15,6 +29,10 @@ export interface Ledger {
    */
   acquire(resource: string, claimant: Holder, head: string): Promise<Holder | undefined>;
   holder(resource: string): Promise<Holder | undefined>;
+  /** The latest page of a book, or the latest up to a version. */
+  page(book: string, version?: number): Promise<Page | undefined>;
+  /** Adds a page if it is the next version, and says whether it was. */
+  turnPage(book: string, page: Page, terms: PageTerms): Promise<boolean>;
   /** Books the next turn under a rate limit, and gives its time. The turn after comes `gapMs` later. */
   book(limit: string, gapMs: number): Promise<number>;
   /** Gives no turn under a rate limit before this time. */

@@ -50,6 +50,8 @@ export type MeteredModel = LanguageModelV3 & {
 /** What is journaled with a model call's reservation. */
 export type CallPlan = {
   model: string;
+  /** Another program makes the calls, and may never say what they used. */
+  outside?: true;
   /** For each cause, the estimated tokens that are sent for the first time, and those sent again. */
   causes: Record<string, [first: number, again: number]>;
 };

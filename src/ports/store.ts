@@ -21,6 +21,12 @@ export interface RunIdentity {
   shape: string;
   /** Text that the starter wants back later, such as where the workflow's file is. */
   origin?: string;
+  /** Set for a task. Only its mailbox hands it to a worker. */
+  mailbox?: string;
+  priority?: number;
+  correlation?: string;
+  /** The run that handed it on. It is not created once that run has been cancelled. */
+  parent?: string;
   createdAt: number;
 }
 
@@ -82,7 +88,29 @@ export interface Claim extends Lease {
   run?: { id: string; early: boolean };
 }
 
+/** A request for the next task of a mailbox. */
+export interface Admission extends Lease, Pick<Claim, "dead"> {
+  mailbox: string;
+  shape: string;
+  /** The most tasks of the mailbox that all workers together may hold. */
+  concurrency: number;
+  gapMs: number;
+}
+
+export interface Admitted {
+  record: RunRecord;
+  /** Since when it has needed a worker. */
+  dueSince: number;
+  /** Another worker had it. */
+  orphaned: boolean;
+}
+
 export interface RunFilter {
+  mailbox?: string;
+  correlation?: string;
+  parent?: string;
+  /** Only runs that are older than this one. */
+  before?: string;
   status?: Status;
   workflow?: string;
   key?: string;
@@ -108,7 +136,14 @@ export interface Store {
     blobs: Blob[],
     change: (newer: Entry[]) => Change | undefined,
   ): Promise<void>;
+  /** Leases runs that are due. Tasks are not among them. */
   claim(claim: Claim): Promise<RunRecord[]>;
+  /** Those of some mailboxes that may have a task to admit. It is all that an idle worker asks. */
+  stirring(mailboxes: readonly string[], worker: string): Promise<string[]>;
+  /** Leases one task, or says that one is due and held back: by the rate limit `until` a time, or else by concurrency. */
+  admit(admission: Admission): Promise<Admitted | { until?: number } | undefined>;
+  /** How many unfinished tasks each mailbox has, by status and shape. */
+  backlog(): Promise<{ mailbox: string; status: Status; shape: string; count: number }[]>;
   renew(lease: Lease, runs: string[]): Promise<void>;
   /** The workers that hold a lease. */
   owners(): Promise<string[]>;

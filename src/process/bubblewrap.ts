@@ -36,7 +36,7 @@ export function locate(program: "bwrap" | "prlimit"): string {
     } catch {}
   }
   throw new KeelsonError(
-    "tool_unavailable",
+    "sandbox_unavailable",
     `The sandbox needs "${program}", which is not on the PATH. ${INSTALL}`,
   );
 }

@@ -31,7 +31,7 @@ export function remedy(failure: string, setting = kernelSetting): string {
 async function probe(): Promise<void> {
   if (process.platform !== "linux")
     throw new KeelsonError(
-      "tool_unavailable",
+      "sandbox_unavailable",
       "The sandbox needs Linux. Run Keelson in a Linux virtual machine.",
     );
   locate("bwrap");
@@ -44,7 +44,7 @@ async function probe(): Promise<void> {
   } catch (cause) {
     const failure = messageOf(cause).replace(/^Cannot start "[^"]*": /, "");
     throw new KeelsonError(
-      "tool_unavailable",
+      "sandbox_unavailable",
       `The sandbox cannot be made (${failure}). ${remedy(failure)}`,
       {
         cause,

@@ -7,6 +7,7 @@ import { flowOf, scopeAround } from "../core/state.ts";
 import { parse } from "../graph/schema.ts";
 import type { Answered, Signed, TraceEvent } from "../ports/host.ts";
 import { digestOf } from "../values/digest.ts";
+import type { Secrets } from "../values/secrets.ts";
 import type { Blob } from "../values/vault.ts";
 import type { Catalog } from "./catalog.ts";
 import { type Runs, splitId } from "./runs.ts";
@@ -34,6 +35,20 @@ export interface StoredAnswer {
 
 type Unsigned<A = Answer> = A extends Answer ? Omit<A, "id" | "by" | "note"> : never;
 
+/** Who says something to a run, and their note, as they are stored. */
+export function signatureOf(
+  { by = systemUser(), note }: Signed,
+  { redact }: Secrets,
+): { by: string; note?: string } {
+  if (typeof by !== "string" || by === "" || (note !== undefined && typeof note !== "string")) {
+    throw new KeelsonError("invalid_option", "An answer's by and note must be text.");
+  }
+  if (by.length + (note?.length ?? 0) > MAX_NOTE_LENGTH) {
+    throw new KeelsonError("invalid_option", `A note may have at most ${MAX_NOTE_LENGTH} characters.`);
+  }
+  return { by: redact(by), note: note && redact(note) };
+}
+
 /** Takes people's answers. The first to be committed stands; any other is told what that was. */
 export class Answers {
   readonly #runs: Runs;
@@ -44,21 +59,9 @@ export class Answers {
     this.#catalog = catalog;
   }
 
-  async give(
-    id: string,
-    what: Unsigned,
-    { by = systemUser(), note }: Signed,
-    blobs?: Blob[],
-  ): Promise<Answered> {
-    if (typeof by !== "string" || by === "" || (note !== undefined && typeof note !== "string")) {
-      throw new KeelsonError("invalid_option", "An answer's by and note must be text.");
-    }
-    if (by.length + (note?.length ?? 0) > MAX_NOTE_LENGTH) {
-      throw new KeelsonError("invalid_option", `A note may have at most ${MAX_NOTE_LENGTH} characters.`);
-    }
+  async give(id: string, what: Unsigned, signed: Signed, blobs?: Blob[]): Promise<Answered> {
     const { run, path } = splitId(id);
-    const { redact } = this.#runs.vault.secrets;
-    const answer: Answer = { ...what, id: path, by: redact(by), note: note && redact(note) };
+    const answer: Answer = { ...what, id: path, ...signatureOf(signed, this.#runs.vault.secrets) };
     const { refusal, changed } = await this.#runs.amend(run, [answer], blobs);
     if (!refusal) return { run, recorded: changed };
     if (refusal.code === "digest_mismatch") {
@@ -72,6 +75,24 @@ export class Answers {
       throw new KeelsonError(refusal.code, `${id} cannot be revised: ${refusal.message}`);
     await this.#explain(id, answer);
     return { run, recorded: false };
+  }
+
+  /** Cancels a run, and then what it has handed on. Asking again finishes a cancellation that was cut short. */
+  async cancel(id: string, signed: Signed): Promise<Answered> {
+    const own = await this.give(id, { type: "cancel" }, signed).catch((error: unknown) => {
+      if (error instanceof KeelsonError && error.code === "not_open") return error;
+      throw error;
+    });
+    let recorded = false;
+    for (const task of await this.#runs.store.list({ parent: id })) {
+      const answered = await this.cancel(task.id, signed).catch((error: unknown) =>
+        Object(error).code === "not_open" ? undefined : Promise.reject(error),
+      );
+      recorded ||= answered?.recorded === true;
+    }
+    if (!(own instanceof KeelsonError)) return { run: own.run, recorded: own.recorded || recorded };
+    if (recorded) return { run: id, recorded };
+    throw own;
   }
 
   /** An edit is checked by the review's own schema, so this alone among answers needs the workflow's code. */

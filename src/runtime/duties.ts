@@ -160,6 +160,7 @@ export class Duties {
     const { environment } = this.#means;
     const { report, stop } = execute({
       run: identity.id,
+      correlation: identity.correlation,
       plan,
       code: this.#code,
       state,

@@ -29,6 +29,14 @@ function notable(event: TraceEvent): string | undefined {
       return `stranded: ${event.difference}`;
     case "attempt.failed":
       return `failed: ${oneLine(event.fault.message)}`;
+    case "signal.received":
+      return `the signal "${event.name}" was sent ${signed(event)}`;
+    case "wait.opened": {
+      const timer = event.timer && `${new Date(event.timer.at).toISOString()}`;
+      return `waiting for ${[...event.signals, timer].filter(Boolean).join(", ")}`;
+    }
+    case "wait.closed":
+      return event.reason === "met" ? "its wait is over" : `wait ${event.reason}`;
     case "attempt.lost":
       return "its worker died or stalled";
     case "scope.rewound":
@@ -76,6 +84,8 @@ function routine(event: TraceEvent): string | undefined {
       return event.fork
         ? `forked from ${event.fork.of} at ${event.fork.from}`
         : `started with${sketch(event.input)}`;
+    case "run.claimed":
+      return `claimed by ${event.worker}${event.delay ? `, after ${event.at - event.dueSince} ms: ${event.delay}` : ""}`;
     case "node.replayed":
       return `recorded result${sketch(event.value)}`;
     case "scope.stopping":

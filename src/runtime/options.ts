@@ -1,10 +1,12 @@
 import type { Services } from "../graph/context.ts";
 import type { Workflow } from "../graph/program.ts";
-import type { Duration } from "../graph/settings.ts";
+import type { Budget, Duration } from "../graph/settings.ts";
 import type { Host, RunResult, TraceEvent } from "../ports/host.ts";
 import type { ModelChoice } from "../ports/model.ts";
+import type { Notes, NotesChange, Submitted } from "../ports/post.ts";
+import type { MailboxSummary, TaskReceipts } from "../ports/task.ts";
 
-export interface RuntimeOptions {
+export interface HostOptions {
   /** A SQLite file, created if need be; `.keelson/keelson.db` unless set. `:memory:` keeps nothing. */
   db?: string;
   /** The workflows whose unfinished runs this process carries on. */
@@ -32,6 +34,22 @@ export interface RunOptions {
   key?: string;
   /** Kept with the run, and given back in its summary. */
   origin?: string;
+  /** Follows the run through every task that it hands on. Its own id unless set. */
+  correlation?: string;
+}
+
+export interface SubmitOptions extends RunOptions {
+  /** Within its mailbox, a task with a higher one goes first. 0 unless set. */
+  priority?: number;
+  /** Narrows the mailbox's budget for this task. */
+  budget?: Budget;
+}
+
+export interface WorkOptions {
+  /** All of them unless set. */
+  mailboxes?: readonly string[];
+  /** How many tasks this process holds at once; 32 unless set. */
+  slots?: number;
 }
 
 export interface Runtime extends Host {
@@ -43,6 +61,17 @@ export interface Runtime extends Host {
   ): Promise<RunResult<Output>>;
   /** Starts a run, and resolves with its id once it is on disk. */
   start<Input>(workflow: Workflow<Input>, input: NoInfer<Input>, options?: RunOptions): Promise<string>;
-  /** Gives running attempts `grace` (5 s unless set) to finish. Any that does not runs again later. */
+  /** Hands a task to a mailbox, and resolves once it is on disk. Whichever process serves the mailbox runs it. */
+  submit(mailbox: string, input: unknown, options?: SubmitOptions): Promise<Submitted>;
+  /** Starts serving mailboxes and reading their sources, until `close`. */
+  work(options?: WorkOptions): Promise<void>;
+  /** A task's attempts, each with its receipts. */
+  task(id: string): Promise<TaskReceipts>;
+  /** How many unfinished tasks each mailbox has. */
+  mailboxes(): Promise<MailboxSummary[]>;
+  /** A role's notes, as they are or as they were in a version. */
+  notes(role: string, version?: number): Promise<Notes>;
+  changeNotes(role: string, change: NotesChange): Promise<Notes>;
+  /** Gives tasks in hand and running attempts `grace` (5 s unless set) to finish. Any that does not runs again later. */
   close(options?: { grace?: Duration }): Promise<void>;
 }

@@ -12,9 +12,11 @@ import { assertInvariants } from "../graph/vocabulary.ts";
 import type {
   Answered,
   ForkOptions,
+  ListFilter,
   Raise,
   RunResult,
   RunSummary,
+  SignalOptions,
   Signed,
   StreamItem,
   StreamOptions,
@@ -24,7 +26,9 @@ import type {
 } from "../ports/host.ts";
 import type { Ledger } from "../ports/ledger.ts";
 import type { Machine } from "../ports/machine.ts";
+import type { Notes, NotesChange, Submitted } from "../ports/post.ts";
 import type { Entry, RunRecord, Store } from "../ports/store.ts";
+import type { MailboxSummary, TaskReceipts } from "../ports/task.ts";
 import { type Artifact, type ByteRange, readArtifact } from "../values/artifact.ts";
 import type { Secrets } from "../values/secrets.ts";
 import { Vault } from "../values/vault.ts";
@@ -33,8 +37,10 @@ import { Answers } from "./answers.ts";
 import type { Catalog, Served } from "./catalog.ts";
 import type { Driver } from "./driver.ts";
 import { eventsIn } from "./journal.ts";
-import type { RunOptions, Runtime, RuntimeOptions } from "./options.ts";
+import type { HostOptions, RunOptions, Runtime, SubmitOptions, WorkOptions } from "./options.ts";
+import { type Office, PostOffice } from "./post-office.ts";
 import { Runs, splitId } from "./runs.ts";
+import { sendSignal } from "./signals.ts";
 import { Starter } from "./starter.ts";
 import { stream } from "./stream.ts";
 import { explainUsage } from "./usage.ts";
@@ -45,12 +51,13 @@ import { Worker } from "./worker.ts";
 const WAIT_MS = 50;
 
 export interface HostSettings
-  extends Pick<RuntimeOptions, "services" | "sync" | "adopt" | "onEvent" | "onError"> {
+  extends Pick<HostOptions, "services" | "sync" | "adopt" | "onEvent" | "onError"> {
   machine: Machine;
   catalog: Catalog;
   secrets: Secrets;
   leaseMs: number;
   models: ModelDesk;
+  office?: Office;
 }
 
 /** The host for SQL stores: any number of these, in any number of processes, may share one database. */
@@ -61,6 +68,9 @@ export class SqlHost implements Runtime {
   readonly #answers: Answers;
   readonly #worker: Worker;
   readonly #starter: Starter;
+  readonly #post: PostOffice;
+  readonly #office?: Office;
+  readonly #report: (error: unknown) => void;
   readonly #pool: Environment["pool"] = new Map();
   #closing?: Promise<void>;
 
@@ -82,12 +92,15 @@ export class SqlHost implements Runtime {
     this.#catalog = catalog;
     this.#runs = new Runs(store, vault, machine, announce);
     this.#answers = new Answers(this.#runs, catalog);
+    this.#post = new PostOffice(this.#runs, settings.office);
+    this.#office = settings.office;
+    this.#report = report;
     const syncAll = settings.sync === "all";
     this.#worker = new Worker(
       store,
       this.#runs,
       catalog,
-      { machine, vault, services, models, ledger: store, pool: this.#pool },
+      { machine, vault, services, models, ledger: store, post: this.#post, pool: this.#pool },
       { leaseMs, syncAll, adopt, report },
     );
     this.#starter = new Starter(this.#runs, catalog, this.#worker);
@@ -135,15 +148,43 @@ export class SqlHost implements Runtime {
     return summaryOf(this.#runs, await this.#runs.record(run));
   }
 
-  async list({
-    status,
-    workflow,
-    key,
-    limit = 50,
-  }: Parameters<Runtime["list"]>[0] = {}): Promise<RunSummary[]> {
-    return (
-      await this.#store.list({ status, workflow, key: key && this.#runs.vault.secrets.redact(key), limit })
-    ).map((record) => summaryOf(this.#runs, record));
+  async list({ key, correlation, limit = 50, ...filter }: ListFilter = {}): Promise<RunSummary[]> {
+    const { redact } = this.#runs.vault.secrets;
+    const wanted = {
+      ...filter,
+      key: key && redact(key),
+      correlation: correlation && redact(correlation),
+      limit,
+    };
+    return (await this.#store.list(wanted)).map((record) => summaryOf(this.#runs, record));
+  }
+
+  async submit(mailbox: string, input: unknown, options: SubmitOptions = {}): Promise<Submitted> {
+    this.#worker.assertOpen();
+    const submitted = await this.#post.queues.submit(mailbox, input, options);
+    void this.#worker.serving?.();
+    return submitted;
+  }
+
+  work(options: WorkOptions = {}): Promise<void> {
+    return this.#post.serve(this, this.#worker, options, this.#report);
+  }
+
+  async task(id: string): Promise<TaskReceipts> {
+    if (!this.#office) throw new KeelsonError("not_found", "This runtime has no mailboxes.");
+    return this.#office.receipts(this, id);
+  }
+
+  mailboxes(): Promise<MailboxSummary[]> {
+    return this.#post.summaries();
+  }
+
+  notes(role: string, version?: number): Promise<Notes> {
+    return this.#post.notes(role, version);
+  }
+
+  changeNotes(role: string, change: NotesChange): Promise<Notes> {
+    return this.#post.changeNotes(role, change);
   }
 
   async plan(id: string): Promise<Plan> {
@@ -216,13 +257,18 @@ export class SqlHost implements Runtime {
     );
   }
 
+  signal(id: string, name: string, value?: unknown, options: SignalOptions = {}): Promise<Answered> {
+    return this.#heard(sendSignal(this.#runs, this.#catalog, id, name, value, options));
+  }
+
   cancel(id: string, answer: Signed = {}): Promise<Answered> {
-    return this.#heard(this.#answers.give(id, { type: "cancel" }, answer));
+    return this.#heard(this.#answers.cancel(id, answer));
   }
 
   async close({ grace = "5s" }: { grace?: Duration } = {}): Promise<void> {
     const graceMs = new Settings("close", "invalid_option").duration(grace, "grace") ?? 0;
-    this.#closing ??= this.#worker.close(graceMs).finally(async () => {
+    const stop = (leftMs: number): Promise<void> => this.#worker.close(leftMs);
+    this.#closing ??= this.#post.close(graceMs, stop).finally(async () => {
       await Promise.allSettled([...this.#pool.values()].map(async (each) => each.close()));
       await this.#store.close();
     });
@@ -256,7 +302,8 @@ export class SqlHost implements Runtime {
       if (driver) continue;
 
       const attended = this.#runs.isAttended(record);
-      if (!served && !attended) return this.#strand(record);
+      // A task is run by whichever process serves its mailbox.
+      if (!served && !attended && record.mailbox === undefined) return this.#strand(record);
       if (record.status === "waiting" && !attended) {
         const result = await this.show(id);
         if (result.status !== "running" && result.status !== "queued") return result;

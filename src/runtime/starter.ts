@@ -4,8 +4,9 @@ import type { Ref } from "../core/ref.ts";
 import { parse } from "../graph/schema.ts";
 import { Settings } from "../graph/settings.ts";
 import type { ForkOptions } from "../ports/host.ts";
-import type { RunIdentity } from "../ports/store.ts";
+import type { RunIdentity, Store } from "../ports/store.ts";
 import { digestOf } from "../values/digest.ts";
+import type { Secrets } from "../values/secrets.ts";
 import type { Blob } from "../values/vault.ts";
 import type { Catalog, Served } from "./catalog.ts";
 import type { Driver } from "./driver.ts";
@@ -21,6 +22,30 @@ const MAX_KEY_LENGTH = 1024;
 export interface Begun {
   id: string;
   driver?: Driver;
+}
+
+/** A key or the like, as it is stored. */
+export function keyOf(
+  key: string | undefined,
+  settings: Settings,
+  secrets: Secrets,
+  what = "a key",
+): string | undefined {
+  if (key === undefined) return undefined;
+  if (typeof key !== "string" || !key || key.length > MAX_KEY_LENGTH)
+    settings.refuse(`${what} is text of 1 to ${MAX_KEY_LENGTH} characters.`);
+  return secrets.redact(key);
+}
+
+/** The run that a key names. It is an error if that run has another input. */
+export async function runWithKey(
+  store: Store,
+  { workflow, key, inputDigest }: Pick<RunIdentity, "workflow" | "key" | "inputDigest">,
+): Promise<string | undefined> {
+  const [existing] = key === undefined ? [] : await store.list({ workflow, key });
+  if (!existing || existing.inputDigest === inputDigest) return existing?.id;
+  const message = `The key ${JSON.stringify(key)} belongs to ${existing.id}, which has another input. Use a new key, or the same input.`;
+  throw new KeelsonError("key_conflict", message, { details: { run: existing.id } });
 }
 
 /** Creates runs. */
@@ -39,23 +64,14 @@ export class Starter {
   async begin(served: Served, input: unknown, options: RunOptions, sync: boolean): Promise<Begun> {
     const { vault, store } = this.#runs;
     const settings = new Settings(`The run of "${served.name}"`, "invalid_option");
-    settings.only(options, ["key", "origin"]);
-    if (
-      options.key !== undefined &&
-      (typeof options.key !== "string" || !options.key || options.key.length > MAX_KEY_LENGTH)
-    ) {
-      settings.refuse(`a key is text of 1 to ${MAX_KEY_LENGTH} characters.`);
-    }
-    const key = options.key && vault.secrets.redact(options.key);
+    settings.only(options, ["key", "origin", "correlation"]);
+    const key = keyOf(options.key, settings, vault.secrets);
+    const correlation = keyOf(options.correlation, settings, vault.secrets, "a correlation id");
     const inputDigest = key && digestOf(input, { name: "input" });
     for (;;) {
       this.#worker.assertOpen();
-      const [existing] = key === undefined ? [] : await store.list({ workflow: served.name, key });
-      if (existing && existing.inputDigest === inputDigest) return { id: existing.id };
-      if (existing) {
-        const message = `The key ${JSON.stringify(key)} belongs to ${existing.id}, which has another input. Use a new key, or the same input.`;
-        throw new KeelsonError("key_conflict", message, { details: { run: existing.id } });
-      }
+      const id = await runWithKey(store, { workflow: served.name, key, inputDigest });
+      if (id !== undefined) return { id };
       const parsed = await parse(
         served.code[0]?.[0]?.schema,
         input,
@@ -65,7 +81,7 @@ export class Starter {
       const { ref, blobs } = vault.pack(parsed, "input");
       const begun = await this.#create(
         served,
-        { key, inputDigest, origin: options.origin },
+        { key, inputDigest, correlation, origin: options.origin },
         { input: ref, blobs },
         sync,
       );
@@ -95,7 +111,7 @@ export class Starter {
   /** Nothing if another run took the key first. */
   async #create(
     served: Served,
-    { origin, ...keyed }: Pick<RunIdentity, "key" | "inputDigest" | "origin">,
+    { origin, ...keyed }: Pick<RunIdentity, "key" | "inputDigest" | "correlation" | "origin">,
     { input, fork, blobs }: { input: Ref; fork?: Fork; blobs: Blob[] },
     sync: boolean,
   ): Promise<Begun | undefined> {

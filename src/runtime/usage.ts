@@ -9,7 +9,7 @@ interface Reserved {
   amount: Spend;
 }
 
-function estimatedInput({ causes }: CallPlan): number {
+function estimatedInput(causes: CallPlan["causes"]): number {
   return Object.values(causes).reduce((total, [first, again]) => total + first + again, 0);
 }
 
@@ -26,11 +26,18 @@ export async function explainUsage(id: string, events: AsyncIterable<TraceEvent>
     reasoning: 0,
     estimated: 0,
     unpricedCalls: 0,
+    unreported: 0,
   };
   let spent: Spend = {};
 
   const count = ({ plan, amount }: Reserved, reported: CallUse | undefined): void => {
-    const planned = estimatedInput(plan);
+    if (plan.outside && !reported) {
+      totals.unreported++;
+      return;
+    }
+    // Another program's prompts cannot be seen into, so all of them are one cause.
+    const shares: CallPlan["causes"] = plan.outside ? { [plan.model]: [1, 0] } : plan.causes;
+    const planned = estimatedInput(shares);
     const usd = amount.microUsd === undefined ? undefined : amount.microUsd / 1e6;
     const use = reported ?? { input: planned, output: (amount.tokens ?? 0) - planned, usd, estimated: true };
     totals.modelCalls++;
@@ -55,7 +62,7 @@ export async function explainUsage(id: string, events: AsyncIterable<TraceEvent>
       seen += tokens;
       return scaled(seen) - scaled(seen - tokens);
     };
-    for (const [cause, [first, again]] of Object.entries(plan.causes)) {
+    for (const [cause, [first, again]] of Object.entries(shares)) {
       const row = causes.get(cause) ?? { cause, first: 0, again: 0 };
       causes.set(cause, { cause, first: row.first + share(first), again: row.again + share(again) });
     }

@@ -1,4 +1,4 @@
-import { KeelsonError } from "../core/error.ts";
+import { KeelsonError, messageOf } from "../core/error.ts";
 import { hasEnded } from "../core/ref.ts";
 import { copyValue } from "../executor/resolve.ts";
 import type { TraceEvent, Verification } from "../ports/host.ts";
@@ -53,8 +53,9 @@ export async function verify(
       read: (ref) => copyValue(runs.vault, id, ref, true),
     });
   } catch (error) {
-    if (!(error instanceof KeelsonError) || error.code !== "database_corrupt") throw error;
-    violations = [damage("hash-chain", error.message, last.seq + 1)];
+    const ours = error instanceof KeelsonError;
+    if (ours && error.code !== "database_corrupt") throw error;
+    violations = [damage(ours ? "hash-chain" : "journal-readable", messageOf(error), last.seq + 1)];
   }
   return { id, workflow, events, violations, holds: [...(audit?.holds.values() ?? [])] };
 }

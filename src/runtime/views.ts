@@ -1,9 +1,10 @@
 import { raiseIdOf } from "../core/budgets.ts";
 import { KeelsonError } from "../core/error.ts";
 import { isBusy, statusOf } from "../core/pending.ts";
-import { known, positionOf, type Spend } from "../core/plan.ts";
+import { known, positionOf, type Spend, type WaitNode } from "../core/plan.ts";
 import { type Ending, refOf } from "../core/ref.ts";
 import { flowOf, nodeOf, type Scope, scopeAround } from "../core/state.ts";
+import { isFor } from "../core/waits.ts";
 import { usageOf } from "../executor/meter.ts";
 import { copyValue } from "../executor/resolve.ts";
 import type { RunResult, RunSummary, TraceEvent, Waiting } from "../ports/host.ts";
@@ -13,8 +14,20 @@ import type { Replica } from "./replica.ts";
 import { isWithin, type Runs, splitId } from "./runs.ts";
 
 export function summaryOf(runs: Runs, record: RunRecord): RunSummary {
-  const { id, workflow, status, key, origin, createdAt, updatedAt } = record;
-  return { id, workflow, status, key, origin, attended: runs.isAttended(record), createdAt, updatedAt };
+  const { id, workflow, status, key, origin, mailbox, correlation, parent, createdAt, updatedAt } = record;
+  return {
+    id,
+    workflow,
+    status,
+    key,
+    origin,
+    mailbox,
+    correlation,
+    parent,
+    attended: runs.isAttended(record),
+    createdAt,
+    updatedAt,
+  };
 }
 
 async function waitingIn(
@@ -38,6 +51,20 @@ async function waitingIn(
       kind: "budget",
       reason: visit?.starved?.reason ?? "",
       ...facts,
+    };
+  }
+  if (visit?.wait && !isBusy(scope)) {
+    const come = (state.signals?.kept ?? [])
+      .filter((signal) => isFor(signal, scope.id))
+      .map(({ name }) => name);
+    const { signals, timer, rung, deadline } = visit.wait;
+    const until = Math.min((!rung && timer?.at) || Infinity, deadline ?? Infinity);
+    return {
+      id: identity.id + visit.id,
+      kind: "signal",
+      for: (nodeOf(plan, scope) as WaitNode).for,
+      signals: signals.filter((name) => !come.includes(name)),
+      until: until < Infinity ? until : undefined,
     };
   }
   if (!visit?.review && !visit?.effect) return undefined;
@@ -149,7 +176,7 @@ export async function show(runs: Runs, id: string): Promise<RunResult> {
   if (
     around?.visit?.effect?.waiting === path ||
     (around?.waits && raiseIdOf(around) === path) ||
-    (around?.visit?.review && around.visit.id === path)
+    (around?.visit?.id === path && (around.visit.review || around.visit.wait))
   ) {
     return resultOf(runs, replica, around.id);
   }

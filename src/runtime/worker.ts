@@ -1,4 +1,5 @@
 import { KeelsonError } from "../core/error.ts";
+import type { Claimed } from "../core/events.ts";
 import type { Environment } from "../executor/assignment.ts";
 import type { Ledger } from "../ports/ledger.ts";
 import type { Machine, Timer } from "../ports/machine.ts";
@@ -24,11 +25,13 @@ export interface WorkerSettings {
 
 /** One process's share of the work: the runs that it drives, their leases, and the search for more. */
 export class Worker {
+  readonly lease: Lease;
+  /** Set while it serves mailboxes: it is called at each poll, and keeps the process alive. */
+  serving?: () => Promise<void>;
   readonly #store: Store;
   readonly #machine: Machine;
   readonly #catalog: Catalog;
   readonly #settings: WorkerSettings;
-  readonly #lease: Lease;
   readonly #station: Station;
   readonly #late: LateResults;
   readonly #drivers = new Map<string, Driver>();
@@ -49,13 +52,13 @@ export class Worker {
     this.#machine = machine;
     this.#catalog = catalog;
     this.#settings = settings;
-    this.#lease = { worker: machine.newWorkerId(), leaseMs: settings.leaseMs };
+    this.lease = { worker: machine.newWorkerId(), leaseMs: settings.leaseMs };
     this.#late = new LateResults(runs);
     this.#station = {
-      ...this.#lease,
+      ...this.lease,
       runs,
       environment,
-      committer: new Committer(store, machine, this.#lease, settings.syncAll),
+      committer: new Committer(store, machine, this.lease, settings.syncAll),
       resources: new Resources(runs),
       deliver: (run, input, blobs) => {
         if (this.#phase === "closed") return;
@@ -68,7 +71,11 @@ export class Worker {
       machine.every(settings.leaseMs / 3, () => this.#renew()),
     ];
     this.#holdProcess();
-    store.watch(() => this.poll());
+    store.watch(() => {
+      // A poll that is under way may already have looked where the news is.
+      void this.serving?.();
+      void this.poll();
+    });
   }
 
   assertOpen(): void {
@@ -111,6 +118,17 @@ export class Worker {
     return this.#drivers.get(id);
   }
 
+  /** Drives a run whose lease it has just been given. */
+  takeUp(record: RunRecord, served: Served | undefined, claim?: Claimed): Driver | undefined {
+    // A worker that stalled past its own lease finds its own runs due.
+    if (!served || this.#drivers.has(record.id)) return undefined;
+    const driver = this.drive(new Replica(record, served.plan), served);
+    driver.reload();
+    driver.submit({ input: { type: "resume", claim } });
+    if (this.#phase !== "open") driver.leave("now");
+    return driver;
+  }
+
   /** Looks for what others have changed or left behind. */
   poll(): Promise<void> {
     this.#polling ??= this.#look()
@@ -124,6 +142,7 @@ export class Worker {
   /** Lets running attempts finish for up to `graceMs`, then gives up every run. */
   async close(graceMs: number): Promise<void> {
     this.#phase = "closing";
+    this.serving = undefined;
     await this.#polling;
     const drivers = [...this.#drivers.values()];
     for (const driver of drivers) driver.leave("when idle");
@@ -140,20 +159,20 @@ export class Worker {
   /** An idle worker does not keep the process alive. */
   #holdProcess(): void {
     const [timer] = this.#timers;
-    if (this.#drivers.size > 0) timer?.hold(true);
+    if (this.#drivers.size > 0 || this.serving) timer?.hold(true);
     else for (const each of this.#timers) each.hold(false);
   }
 
   async #renew(): Promise<void> {
     if (this.#drivers.size > 0)
-      await this.#store.renew(this.#lease, [...this.#drivers.keys()]).catch(this.#settings.report);
+      await this.#store.renew(this.lease, [...this.#drivers.keys()]).catch(this.#settings.report);
   }
 
   async #look(): Promise<void> {
     if (this.#phase === "closed") return;
     if (this.#drivers.size > 0) {
       const owned = new Map(
-        (await this.#store.list({ owner: this.#lease.worker })).map(({ id, seq }) => [id, seq]),
+        (await this.#store.list({ owner: this.lease.worker })).map(({ id, seq }) => [id, seq]),
       );
       for (const [id, driver] of this.#drivers) {
         const { seq } = driver.replica.position;
@@ -162,6 +181,8 @@ export class Worker {
       this.#station.resources.nudge();
     }
     await this.#late.save(this.#settings.report);
+    this.#holdProcess();
+    await this.serving?.();
     const { shapes } = this.#catalog;
     if (this.#settings.adopt && shapes.length > 0) await this.#claim({ shapes, limit: CLAIMS_AT_ONCE });
   }
@@ -169,17 +190,7 @@ export class Worker {
   async #claim(wanted: Pick<Claim, "shapes" | "limit" | "run">, served?: Served): Promise<void> {
     if (this.#phase !== "open") return;
     const dead = (await this.#store.owners()).filter(this.#machine.isDead);
-    for (const record of await this.#store.claim({ ...this.#lease, ...wanted, dead })) {
-      // A worker that stalled past its own lease finds its own runs due.
-      if (!this.#drivers.has(record.id)) this.#takeUp(record, served ?? this.#catalog.codeFor(record));
-    }
-  }
-
-  #takeUp(record: RunRecord, served: Served | undefined): void {
-    if (!served) return;
-    const driver = this.drive(new Replica(record, served.plan), served);
-    driver.reload();
-    driver.submit({ input: { type: "resume" } });
-    if (this.#phase !== "open") driver.leave("now");
+    for (const record of await this.#store.claim({ ...this.lease, ...wanted, dead }))
+      this.takeUp(record, served ?? this.#catalog.codeFor(record));
   }
 }

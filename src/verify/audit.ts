@@ -9,6 +9,7 @@ import { EFFECT_RULES } from "./rules/effects.ts";
 import { ENDING_RULES, hasNextMove } from "./rules/endings.ts";
 import { GUARD_RULES } from "./rules/guards.ts";
 import { JOIN_RULES } from "./rules/joins.ts";
+import { WAIT_RULES } from "./rules/waits.ts";
 import { WORK_RULES } from "./rules/work.ts";
 import { StoredValues, type Values } from "./stored-values.ts";
 import { Trail } from "./trail.ts";
@@ -24,6 +25,7 @@ for (const rule of [
   ...ENDING_RULES,
   ...WORK_RULES,
   ...JOIN_RULES,
+  ...WAIT_RULES,
 ])
   for (const type of Object.keys(rule.on))
     RULES_BY_EVENT.set(type, [...(RULES_BY_EVENT.get(type) ?? []), rule]);

@@ -60,6 +60,8 @@ export interface Stay {
   };
   review?: { digest: string; revision: number; open: boolean; approvedBy?: string };
   effect?: Sending;
+  /** While it is open. */
+  wait?: EventOf<"wait.opened"> & { rung?: boolean };
 }
 
 export interface Sending {

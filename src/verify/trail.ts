@@ -12,6 +12,10 @@ export class Trail {
   readonly keys = new Set<string>();
   /** The key of the effect that holds each resource. */
   readonly holders = new Map<string, string>();
+  /** The names of the signals that no wait has taken, by number. */
+  readonly signals = new Map<number, string>();
+  readonly signalKeys = new Set<string>();
+  #signalCount = 0;
   fork?: Fork;
   attempts = 0;
   ending?: string;
@@ -89,6 +93,10 @@ export class Trail {
         if (event.ending.status === "done") fan.succeeded++;
         return;
       }
+      case "signal.received":
+        this.signals.set(++this.#signalCount, event.name);
+        if (event.key !== undefined) this.signalKeys.add(`${event.name}:${event.key}`);
+        return;
       case "scope.stopping":
         frame.stopping = true;
         if (stay) stay.starved = false;
@@ -246,6 +254,16 @@ function followNode(trail: Trail, frame: Frame, stay: Stay, event: Event): void 
     case "node.completed":
     case "node.replayed":
       complete(frame, stay, event.value);
+      return;
+    case "wait.opened":
+      stay.wait = { ...event };
+      return;
+    case "wait.rang":
+      if (stay.wait) stay.wait.rung = true;
+      return;
+    case "wait.closed":
+      stay.wait = undefined;
+      for (const number of event.taken ?? []) trail.signals.delete(number);
       return;
     case "fan.opened":
       stay.fan = { size: event.size, deadline: event.deadline, ended: 0, succeeded: 0, endings: [] };

@@ -319,7 +319,7 @@ describe("the search", () => {
   test.each([
     [
       { standIns: { nobody: [1] } },
-      /no step, branch, effect, tool or agent named "nobody". There are: draft, paid, done/,
+      /no step, branch, effect, signal, tool or agent named "nobody". There are: draft, paid, done/,
     ],
     [{ standIns: { draft: 1 } }, /must be a list/],
     [{ allow: ["no-blind-resend"] }, /cannot be allowed/],

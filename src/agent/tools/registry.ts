@@ -1,7 +1,7 @@
 import type { LanguageModelV3CallOptions } from "@ai-sdk/provider";
 import type { Context } from "../../graph/context.ts";
 import { definitionOf, isWorkflow } from "../../graph/program.ts";
-import { inspect, type Schema } from "../../graph/schema.ts";
+import { inspect, onlyChecking, type Schema } from "../../graph/schema.ts";
 import type { Settings } from "../../graph/settings.ts";
 import type { Artifact } from "../../values/artifact.ts";
 import { OUTPUT_TOOLS } from "../governor/output-tools.ts";
@@ -166,16 +166,7 @@ export class Registry {
       (agent ? TASK : own) ??
       settings.refuse(`the tool "${name}" needs an input schema, since its workflow has none.`);
     // The workflow parses its own input, so the arguments are checked here and handed over as they came.
-    const asGiven: Schema = {
-      "~standard": {
-        ...described["~standard"],
-        validate: async (value) => {
-          const result = await described["~standard"].validate(value);
-          return result.issues ? result : { value };
-        },
-      },
-    };
-    const schema = tool.input && tool.input !== own ? tool.input : asGiven;
+    const schema = tool.input && tool.input !== own ? tool.input : onlyChecking(described);
     const fit = {
       give: (input: unknown): unknown => (described === TASK ? Object(input).task : input),
       take: (output: unknown): unknown => (agent ? Object(output).output : output),

@@ -20,10 +20,18 @@ export const MIGRATIONS: readonly string[] = [
     head TEXT NOT NULL,
     owner TEXT,
     -- With an owner, when its lease ends. Without one, when the run next needs a worker.
-    due_at INTEGER
+    due_at INTEGER,
+    mailbox TEXT,
+    priority INTEGER,
+    correlation TEXT,
+    parent TEXT
   );
   CREATE UNIQUE INDEX runs_by_key ON runs (workflow, key) WHERE key IS NOT NULL;
-  CREATE INDEX runs_due ON runs (due_at) WHERE due_at IS NOT NULL;
+  CREATE INDEX runs_due ON runs (due_at) WHERE due_at IS NOT NULL AND mailbox IS NULL;
+  CREATE INDEX runs_queued ON runs (mailbox, priority DESC, n)
+    WHERE mailbox IS NOT NULL AND owner IS NULL AND due_at IS NOT NULL;
+  CREATE INDEX runs_correlated ON runs (correlation) WHERE correlation IS NOT NULL;
+  CREATE INDEX runs_handed ON runs (parent) WHERE parent IS NOT NULL;
   CREATE INDEX runs_owned ON runs (owner) WHERE owner IS NOT NULL;
 
   CREATE TABLE entries (
@@ -55,5 +63,8 @@ export const MIGRATIONS: readonly string[] = [
   CREATE UNIQUE INDEX resource_holders ON resource_claims (resource) WHERE held;
 
   CREATE TABLE rate_limits (name TEXT PRIMARY KEY, next_turn INTEGER NOT NULL);
+
+  CREATE TABLE pages (book TEXT NOT NULL, version INTEGER NOT NULL, key TEXT, text TEXT, PRIMARY KEY (book, version));
+  CREATE UNIQUE INDEX pages_by_key ON pages (book, key) WHERE key IS NOT NULL;
   `,
 ];

@@ -1,6 +1,8 @@
 import { hasEnded } from "../../core/ref.ts";
-import type { Holder, Ledger } from "../../ports/ledger.ts";
+import type { Holder, Ledger, Page, PageTerms } from "../../ports/ledger.ts";
 import type {
+  Admission,
+  Admitted,
   Batch,
   Change,
   Claim,
@@ -14,17 +16,14 @@ import type {
 import type { Blob } from "../../values/vault.ts";
 import type { Parameter, Row, Sql } from "./connection.ts";
 import { IN_MEMORY, openDatabase } from "./open.ts";
+import { pageOf, turnPage } from "./pages.ts";
+import { GRANTED, JOURNALED, nextTask, STIRRING, UNBLOCKED } from "./queue.ts";
 import { WakeFile } from "./wake-file.ts";
 
 const RUN = `id, workflow, key, input_digest AS inputDigest, plan, shape, origin, created_at AS createdAt,
-  updated_at AS updatedAt, status, seq, head, owner, due_at AS dueAt`;
+  updated_at AS updatedAt, status, seq, head, owner, due_at AS dueAt, mailbox, priority, correlation, parent`;
 const NUMBER = "(SELECT n FROM runs WHERE id = ?1)";
 const UNFINISHED = "status IN ('queued', 'running', 'waiting')";
-/** A claim's `held`: the ledger has given it the resource, and then its run's journal says so too. */
-const [GRANTED, JOURNALED] = [1, 2];
-/** The runs with an effect whose resource no one now holds, or became its own just as the run was put down. */
-const UNBLOCKED = `SELECT run FROM resource_claims AS asker WHERE held = ${GRANTED} AND NOT unknown
-  OR NOT held AND NOT EXISTS (SELECT 1 FROM resource_claims WHERE resource = asker.resource AND held)`;
 
 // SQLite compiles a statement anew at every call if a bare parameter is its LIMIT, or may pick a partial
 // index. That costs several times the query, and a CAST prevents it.
@@ -38,7 +37,7 @@ const FENCE = "WHERE id = ? AND head = ? AND owner = ?";
 const ADVANCE = `${MOVE} ${FENCE}`;
 const ADVANCE_WITH_LEASE = `${MOVE}, owner = ?, due_at = ? ${FENCE}`;
 
-const OURS = "shape IN (SELECT value FROM json_each(?1))";
+const OURS = "mailbox IS NULL AND shape IN (SELECT value FROM json_each(?1))";
 const CLAIMABLE = [
   "owner IN (SELECT value FROM json_each(?2))",
   "due_at <= CAST(?3 AS INTEGER)",
@@ -76,7 +75,7 @@ export class SqliteStore implements Store, Ledger {
   }
 
   async commit(batch: Batch): Promise<boolean[]> {
-    return this.#db.transaction(batch.sync, () => {
+    const taken = this.#db.transaction(batch.sync, () => {
       this.#putBlobs(batch.blobs);
       const now = this.#now();
       return batch.changes.map((change) => {
@@ -85,6 +84,8 @@ export class SqliteStore implements Store, Ledger {
         return fenced;
       });
     });
+    if (batch.changes.some(({ create }) => create?.mailbox !== undefined)) this.#wake?.touch();
+    return taken;
   }
 
   async amend(
@@ -117,13 +118,44 @@ export class SqliteStore implements Store, Ledger {
     // Most polls find nothing, and need not take the write lock to learn it.
     if (this.#claimable(claim).length === 0) return [];
     return this.#db.transaction(false, () =>
-      this.#claimable(claim).flatMap(({ id }) => {
-        const sql = `UPDATE runs SET owner = ?, due_at = ? WHERE id = ? RETURNING ${RUN}`;
-        return this.#db
-          .all(sql, claim.worker, this.#now() + claim.leaseMs, id ?? null)
-          .map(present<RunRecord>);
-      }),
+      this.#claimable(claim).flatMap(({ id }) => this.#lease(String(id), claim)),
     );
+  }
+
+  async stirring(mailboxes: readonly string[], worker: string): Promise<string[]> {
+    return this.#db
+      .all(STIRRING, JSON.stringify(mailboxes), this.#now(), worker)
+      .map(({ mailbox }) => String(mailbox));
+  }
+
+  async admit(admission: Admission): Promise<Admitted | { until?: number } | undefined> {
+    const { mailbox, gapMs } = admission;
+    const limit = `mailbox ${mailbox}`;
+    const look = (
+      take: (task: Row) => Admitted | { until?: number } | undefined,
+    ): ReturnType<typeof take> => {
+      const now = this.#now();
+      const task = nextTask(this.#db, admission, now);
+      if (typeof task !== "object") return task && {};
+      const until = gapMs > 0 ? this.#nextTurn(limit) : 0;
+      return until > this.#now() ? { until } : take(task);
+    };
+    // As with a claim, the write lock is taken only when there is something to write.
+    return look(() =>
+      this.#db.transaction(false, () =>
+        look(({ id, owner, since }) => {
+          if (gapMs > 0) this.#book(limit, gapMs);
+          const [record] = this.#lease(String(id), admission);
+          return record && { record, dueSince: Number(since), orphaned: owner !== null };
+        }),
+      ),
+    );
+  }
+
+  async backlog(): ReturnType<Store["backlog"]> {
+    const sql = `SELECT mailbox, status, shape, count(*) AS count FROM runs
+      WHERE mailbox IS NOT NULL AND ${UNFINISHED} GROUP BY 1, 2, 3`;
+    return this.#db.all(sql).map(present<Awaited<ReturnType<Store["backlog"]>>[number]>);
   }
 
   async renew({ worker, leaseMs }: Lease, runs: string[]): Promise<void> {
@@ -142,14 +174,17 @@ export class SqliteStore implements Store, Ledger {
     return this.#db.all(`SELECT ${RUN} FROM runs WHERE id = ?`, id).map(present<RunRecord>)[0];
   }
 
-  async list({ limit = -1, ...filter }: RunFilter): Promise<RunRecord[]> {
-    const columns = (["status", "workflow", "key", "owner"] as const).filter(
-      (column) => filter[column] !== undefined,
-    );
-    const where = ["1", ...columns.map((column) => `${column} = CAST(? AS TEXT)`)].join(" AND ");
+  async list({ limit = -1, before, ...filter }: RunFilter): Promise<RunRecord[]> {
+    const columns = (
+      ["status", "workflow", "key", "owner", "mailbox", "correlation", "parent"] as const
+    ).filter((column) => filter[column] !== undefined);
+    const older = before === undefined ? "1" : `n < ${NUMBER}`;
+    const where = [older, ...columns.map((column) => `${column} = CAST(? AS TEXT)`)].join(" AND ");
     const values = columns.map((column): Parameter => filter[column] ?? null);
     const sql = `SELECT ${RUN} FROM runs WHERE ${where} ORDER BY n DESC LIMIT CAST(? AS INTEGER)`;
-    return this.#db.all(sql, ...values, limit).map(present<RunRecord>);
+    return this.#db
+      .all(sql, ...(before === undefined ? [] : [before]), ...values, limit)
+      .map(present<RunRecord>);
   }
 
   async entries(run: string, afterSeq: number, limit: number): Promise<Entry[]> {
@@ -187,17 +222,15 @@ export class SqliteStore implements Store, Ledger {
   }
 
   async book(limit: string, gapMs: number): Promise<number> {
-    const nextTurn = (): number =>
-      Math.max(
-        this.#now(),
-        Number(this.#db.value("SELECT next_turn FROM rate_limits WHERE name = ?", limit) ?? 0),
-      );
-    if (gapMs === 0) return nextTurn();
-    return this.#db.transaction(false, () => {
-      const turn = nextTurn();
-      this.#db.run("INSERT OR REPLACE INTO rate_limits VALUES (?, ?)", limit, Math.ceil(turn + gapMs));
-      return turn;
-    });
+    return gapMs === 0 ? this.#nextTurn(limit) : this.#db.transaction(false, () => this.#book(limit, gapMs));
+  }
+
+  async page(book: string, version?: number): Promise<Page | undefined> {
+    return pageOf(this.#db, book, version);
+  }
+
+  async turnPage(book: string, page: Page, terms: PageTerms): Promise<boolean> {
+    return turnPage(this.#db, book, page, terms);
   }
 
   async holdOff(limit: string, until: number): Promise<void> {
@@ -214,6 +247,22 @@ export class SqliteStore implements Store, Ledger {
     this.#wake?.close();
     this.#db.checkpoint();
     this.#db.close();
+  }
+
+  #lease(run: string, { worker, leaseMs }: Lease): RunRecord[] {
+    const sql = `UPDATE runs SET owner = ?, due_at = ? WHERE id = ? RETURNING ${RUN}`;
+    return this.#db.all(sql, worker, this.#now() + leaseMs, run).map(present<RunRecord>);
+  }
+
+  #nextTurn(limit: string): number {
+    const booked = this.#db.value("SELECT next_turn FROM rate_limits WHERE name = ?", limit);
+    return Math.max(this.#now(), Number(booked ?? 0));
+  }
+
+  #book(limit: string, gapMs: number): number {
+    const turn = this.#nextTurn(limit);
+    this.#db.run("INSERT OR REPLACE INTO rate_limits VALUES (?, ?)", limit, Math.ceil(turn + gapMs));
+    return turn;
   }
 
   #holder(resource: string): Holder | undefined {
@@ -236,11 +285,17 @@ export class SqliteStore implements Store, Ledger {
   #create({ create, entry, status, release }: Change, { worker, leaseMs }: Lease, now: number): boolean {
     if (!create || !entry) return false;
     const { id, workflow, key = null, inputDigest = null, plan, shape, origin = null, createdAt } = create;
+    const { mailbox = null, priority = null, correlation = null, parent = null } = create;
+    if (parent && this.#db.value("SELECT status FROM runs WHERE id = ?", parent) === "cancelled")
+      return false;
     const lease = release ? [null, release.dueAt ?? null] : [worker, now + leaseMs];
     const identity = [id, workflow, key, inputDigest, plan, shape, origin, createdAt];
     const sql =
-      "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING";
-    return this.#db.run(sql, ...identity, entry.at, status, entry.seq, entry.hash, ...lease).changes > 0;
+      "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING";
+    const task = [mailbox, priority, correlation, parent];
+    return (
+      this.#db.run(sql, ...identity, entry.at, status, entry.seq, entry.hash, ...lease, ...task).changes > 0
+    );
   }
 
   /** Moves the head, if it is where the worker thinks and the run is still the worker's. */

@@ -20,6 +20,7 @@ class StandInSecrets extends Secrets {
 function namesOf(plan: Plan, flow: Flow, node: PlanNode): string[] {
   if (flow.inline) return node.kind === "done" ? [flow.name] : [];
   const part = flow.agent?.part;
+  if (node.kind === "wait") return node.signals;
   if (!part) {
     const named = node.kind === "step" || node.kind === "effect" || node.kind === "done";
     return named ? [`${flow.name}/${node.name}`, ...(flow === plan.flows[0] ? [node.name] : [])] : [];
@@ -62,7 +63,7 @@ export class Cast {
       const short = [...names].filter((each) => !each.startsWith(`${plan.flows[0]?.name}/`));
       throw new KeelsonError(
         "invalid_option",
-        `explore: there is no step, branch, effect, tool or agent named "${name}". There are: ${short.join(", ")}.`,
+        `explore: there is no step, branch, effect, signal, tool or agent named "${name}". There are: ${short.join(", ")}.`,
       );
     }
   }

@@ -1,16 +1,26 @@
 import { raiseIdOf } from "../../core/budgets.ts";
 import type { Input } from "../../core/inputs.ts";
-import { known, type Limits, positionOf, RESOURCES, type ReviewNode } from "../../core/plan.ts";
+import {
+  known,
+  type Limits,
+  positionOf,
+  RESOURCES,
+  type ReviewNode,
+  type WaitNode,
+} from "../../core/plan.ts";
 import { flowOf, nodeOf, type Scope, visitOf } from "../../core/state.ts";
 import { readValue } from "../../executor/resolve.ts";
 import { inspect } from "../../graph/schema.ts";
 import { digestOf } from "../../values/digest.ts";
 import { type Cast, RUN } from "./cast.ts";
 import type { Option } from "./choices.ts";
+import { samplerOf } from "./inputs.ts";
 import type { Stage } from "./performer.ts";
 import { changed, Sampler, spellChange } from "./samples.ts";
+import { givenBy, spellStandIn } from "./stand-ins.ts";
 
 const MAX_EDITS = 6;
+const MAX_SIGNALS = 24;
 /** No budget is raised more often on one path. */
 const MAX_RAISES = 5;
 const by = "someone";
@@ -25,11 +35,12 @@ export interface Venue extends Stage {
   isCovered(scope: Scope): boolean;
 }
 
+type Sendable = Option & { input: Extract<Input, { type: "signal" }> };
 type Deed = Option & { does(): void };
 type Edit = Pick<Extract<Input, { type: "revise" }>, "value" | "newDigest"> & { what: string };
 
 export function waitsForPerson({ visit }: Scope): boolean {
-  return Boolean(visit?.review || visit?.starved || visit?.effect?.waiting);
+  return Boolean(visit?.review || visit?.starved || visit?.effect?.waiting || visit?.wait);
 }
 
 /** Answers whatever waits. By default they approve, raise budgets, and tell the truth about effects. */
@@ -42,12 +53,14 @@ export class People {
   }
 
   async answer(venue: Venue, scope: Scope): Promise<void> {
-    const { id, node, review, effect, starved } = visitOf(scope);
+    const { id, node, review, effect, starved, wait } = visitOf(scope);
     const [usual, others] = review
       ? await this.#review(venue, scope)
       : starved
         ? this.#raise(venue, scope)
-        : this.#resolve(venue, scope);
+        : wait
+          ? await this.#wait(venue, scope)
+          : this.#resolve(venue, scope);
     const cancel = (): void => void venue.give({ type: "cancel", id: "", by });
     const deeds: Deed[] = [
       ...others,
@@ -150,6 +163,91 @@ export class People {
       if (edits.push({ what, value: ref, newDigest: digestOf(result.value) }) === MAX_EDITS) break;
     }
     return edits;
+  }
+
+  /** Usually the signals that a wait needs come at once. With none to come, time passes. */
+  async #wait(venue: Venue, scope: Scope): Promise<[() => void, Deed[]]> {
+    const { signals, timer, deadline } = known(visitOf(scope).wait, "a wait");
+    const isAll = (nodeOf(this.#cast.plan, scope) as WaitNode).for === "all";
+    const all = await Promise.all(signals.map((name) => this.#signalsOf(scope, name)));
+    const usuals = all.flatMap((forms) => forms.slice(0, 1));
+    const sending =
+      (sent: typeof usuals, until = isAll || sent.length === 0 ? timer?.at : undefined) =>
+      (): void => {
+        for (const { input } of sent) venue.give(input);
+        if (until !== undefined) venue.passTime(until);
+      };
+    const usual = isAll ? usuals : usuals.slice(0, 1);
+    const deeds = all.flat().flatMap((form): Deed[] => {
+      const sent = isAll
+        ? usuals.map((other) => (other.input.name === form.input.name ? form : other))
+        : [form];
+      return usual.includes(form)
+        ? []
+        : [{ what: form.what, steers: true, guess: form.guess, does: sending(sent) }];
+    });
+    if (usual.length > 0)
+      deeds.push({
+        what: "a signal is sent twice, under one key",
+        lone: true,
+        does: sending([...usual, ...usual]),
+      });
+    const silence = Math.min(deadline ?? Infinity, (!isAll && timer?.at) || Infinity);
+    if (usual.length > 0 && silence < Infinity)
+      deeds.push({ what: "no signal comes in time", steers: true, lasts: true, does: sending([], silence) });
+    // With no valid value to send, the wait could only stand for ever.
+    const stuck = usuals.length < (isAll ? signals.length : 1) && (isAll ? signals.length > 0 : !timer);
+    return [stuck ? () => void venue.give({ type: "cancel", id: "", by }) : sending(usual), deeds];
+  }
+
+  async #signalsOf(scope: Scope, name: string): Promise<Sendable[]> {
+    const { code, vault, literals } = this.#cast;
+    const { id: key, node } = visitOf(scope);
+    const schemas = code[scope.flow]?.[node]?.signals ?? {};
+    const schema = Object.hasOwn(schemas, name) ? schemas[name] : undefined;
+    const sampler = await samplerOf(schema, literals);
+    const given = this.#cast.standInsFor([name]) ?? [];
+    const usual = given.length > 0 ? await givenBy(given[0]) : sampler ? sampler.usual() : true;
+    const values = [
+      { what: spellChange({ path: [], value: usual }), value: usual, guess: false },
+      ...(
+        await Promise.all(
+          given.map(async (each, index) => ({
+            what: spellStandIn(each, index),
+            value: await givenBy(each),
+            guess: false,
+          })),
+        )
+      ).slice(1),
+      ...(sampler ?? new Sampler(undefined, literals))
+        .changes(usual)
+        .slice(0, MAX_SIGNALS)
+        .map((change) => ({
+          what: spellChange(change),
+          value: changed(usual, change),
+          guess: !change.listed,
+        })),
+    ];
+    const forms: Sendable[] = [];
+    for (const { what, value, guess } of values) {
+      const result = schema ? await inspect(schema, value) : { value };
+      if (!("value" in result)) continue;
+      const { ref, blobs } = vault.pack(result.value, "signal");
+      this.#cast.keep(blobs);
+      const input = {
+        type: "signal",
+        to: scope.id,
+        name,
+        value: ref,
+        digest: digestOf(value),
+        key,
+        by,
+      } as const;
+      forms.push({ what: `the signal "${name}" comes with ${what}`, guess, input });
+    }
+    if (forms.length === 0)
+      this.#cast.notes.add(`No valid value could be made for the signal "${name}". Give it standIns.`);
+    return forms;
   }
 
   #resolve(venue: Venue, scope: Scope): [() => void, Deed[]] {

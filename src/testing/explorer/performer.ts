@@ -13,7 +13,7 @@ import type { Choices } from "./choices.ts";
 import { within } from "./fence.ts";
 import type { Outside } from "./outside.ts";
 import { deskFor } from "./replies.ts";
-import { codeFor, Pool } from "./stand-ins.ts";
+import { codeFor, Pool, postFor } from "./stand-ins.ts";
 import type { Conduct, Take } from "./take.ts";
 import { watching } from "./watch.ts";
 
@@ -187,6 +187,7 @@ export class Performer {
       services: outside.servicesFor(take),
       models: deskFor(take, stage.hasModel, cast.plumbing.has(scope.flow)),
       ledger: { book: async () => now, holdOff: async () => {} },
+      post: postFor(take, outside),
       pool: this.#pool,
     };
     const drained: Spend[] = [];

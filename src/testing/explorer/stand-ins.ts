@@ -5,6 +5,7 @@ import type { Flow, PlanNode } from "../../core/plan.ts";
 import type { Context } from "../../graph/context.ts";
 import { type Effect, Rejected } from "../../graph/effect.ts";
 import type { NodeCode, ScopeView } from "../../graph/program.ts";
+import type { Post } from "../../ports/post.ts";
 import { digestOf } from "../../values/digest.ts";
 import type { Option } from "./choices.ts";
 import type { Outside } from "./outside.ts";
@@ -136,6 +137,19 @@ export function codeFor(take: Take, outside: Outside, flow: Flow, node: PlanNode
   if (!standIns || part) return real;
   if (real.inline) return { ...real, inline: (input, scope) => choose(take, standIns, scope, input) };
   return { ...real, run: (scope) => choose(take, standIns, scope) };
+}
+
+/** Mailboxes that take every task and run none, and notes that are always empty. */
+export function postFor(take: Take, outside: Outside): Post {
+  const notes = async (): ReturnType<Post["notes"]> => ({ version: 0, role: "", state: {}, decisions: [] });
+  const hand: Post["hand"] = async (mailbox, input, { key, budget = {}, escrow }) => {
+    take.conduct.touched = true;
+    const created = !outside.keys.has(key);
+    if (created) await escrow(budget);
+    outside.land(take, key, { mailbox, input }, true);
+    return { id: `run_${key}`, created };
+  };
+  return { hand, notes, changeNotes: notes };
 }
 
 /** A pool that holds a stand-in for every MCP server, with the tools that its options name. */

@@ -1,13 +1,14 @@
 import { setImmediate } from "node:timers";
 import { Desk } from "../../agent/models/desk.ts";
 import { KeelsonError } from "../../core/error.ts";
+import type { RuntimeOptions } from "../../create-runtime.ts";
 import type { CallSite, ModelDesk } from "../../executor/assignment.ts";
 import type { Ledger } from "../../ports/ledger.ts";
 import type { Machine, Timer } from "../../ports/machine.ts";
 import type { ModelChoice } from "../../ports/model.ts";
 import type { Store } from "../../ports/store.ts";
 import type { Catalog } from "../../runtime/catalog.ts";
-import type { Runtime, RuntimeOptions } from "../../runtime/options.ts";
+import type { Runtime } from "../../runtime/options.ts";
 import { SqlHost } from "../../runtime/sql-host.ts";
 import { IN_MEMORY } from "../../stores/sqlite/open.ts";
 import { SqliteStore } from "../../stores/sqlite/store.ts";

@@ -1,11 +1,12 @@
 import { KeelsonError } from "../../core/error.ts";
 import { hasEnded } from "../../core/ref.ts";
+import type { RuntimeOptions } from "../../create-runtime.ts";
 import { isWorkflow, type Workflow } from "../../graph/program.ts";
 import { type Duration, Settings } from "../../graph/settings.ts";
 import { assertInvariants } from "../../graph/vocabulary.ts";
 import type { RunResult } from "../../ports/host.ts";
 import { Catalog } from "../../runtime/catalog.ts";
-import type { Runtime, RuntimeOptions } from "../../runtime/options.ts";
+import type { Runtime } from "../../runtime/options.ts";
 import { writeArtifact } from "../../values/artifact.ts";
 import { decode } from "../../values/decode.ts";
 import { Secrets } from "../../values/secrets.ts";

@@ -1,10 +1,11 @@
 import { KeelsonError } from "../../core/error.ts";
+import type { RuntimeOptions } from "../../create-runtime.ts";
 import type { Workflow } from "../../graph/program.ts";
 import { type Duration, Settings } from "../../graph/settings.ts";
 import { assertInvariants } from "../../graph/vocabulary.ts";
 import type { ModelChoice, ModelSetting } from "../../ports/model.ts";
 import { Catalog } from "../../runtime/catalog.ts";
-import type { Runtime, RuntimeOptions } from "../../runtime/options.ts";
+import type { Runtime } from "../../runtime/options.ts";
 import type { Invariants } from "../../verify/invariants.ts";
 import { Bench, killed, type Process } from "./bench.ts";
 import { SCRIPTED, SCRIPTED_PRICE } from "./scripted-model.ts";

@@ -32,7 +32,7 @@ export class People {
   }
 
   /** Asks for a run, under one key, until that is acknowledged. */
-  start(workflow: Workflow<unknown>, delayMs: number): void {
+  start(workflow: Workflow<unknown>, delayMs: number, asTask: boolean): void {
     const { random, timeline } = this.#around;
     const key = `key-${this.#around.nextId()}`;
     let known: string | undefined;
@@ -48,6 +48,7 @@ export class People {
     const ask = (): void => {
       if (known !== undefined) return;
       this.#later(0, async (host) => {
+        if (asTask) return hear((await host.submit(workflow.name, 0, { key })).id);
         if (random.chance(0.9)) return hear(await host.start(workflow, 0, { key }));
         const result = await host.run(workflow, 0, { key });
         hear(result.id);
@@ -64,6 +65,7 @@ export class People {
     if (event.type === "effect.unknown")
       this.#consider(run, { kind: "effect", id: run + event.id, key: event.key });
     else if (event.type === "review.opened" || event.type === "budget.starved") this.visit(run);
+    else if (event.type === "wait.opened" && event.signals.length > 0) this.visit(run);
   }
 
   /** Looks at a run, and answers whatever it waits for. */
@@ -74,6 +76,8 @@ export class People {
       for (const waiting of this.neglected.has(run) ? [] : result.waiting) {
         if (waiting.kind === "review" || waiting.kind === "effect") this.#consider(run, waiting);
         if (waiting.kind === "version") this.#resume(run, 100);
+        for (const name of waiting.kind === "signal" ? waiting.signals : [])
+          if (this.#around.random.chance(0.7)) this.#signal(waiting.id, name);
         if (waiting.kind !== "budget") continue;
         const more = { tokens: waiting.limit.tokens && 80, time: waiting.deadline && 2000 };
         this.#answer(run, 100, (other, by) => other.raise(waiting.id, { ...more, by }));
@@ -86,6 +90,10 @@ export class People {
     if (random.chance(0.05)) this.neglected.add(run);
     if (random.chance(0.06)) this.#later(600, (host) => host.cancel(run, { by: "someone" }));
     if (random.chance(0.05)) this.#resume(run, 1500);
+    const waits = workflow.plan.flows.some(({ nodes }) =>
+      nodes.some((node) => "signals" in node && node.signals.includes("go")),
+    );
+    if (waits && random.chance(0.3)) this.#signal(run, "go");
     if (!random.chance(0.02)) return;
     const from = random.pick(workflow.plan.flows[0]?.nodes.slice(1) ?? []).name;
     this.#later(1500, (host) =>
@@ -141,6 +149,14 @@ export class People {
         });
       });
     }
+  }
+
+  /** A sender that is unsure sends again, under the same key. */
+  #signal(id: string, name: string): void {
+    const [run = ""] = id.split("/", 1);
+    const key = `signal-${this.#around.nextId()}`;
+    for (let sends = this.#around.random.between(1, 2); sends > 0; sends--)
+      this.#answer(run, 300, (host, by) => host.signal(id, name, 0, { key, by }));
   }
 
   #resume(run: string, withinMs: number): void {

@@ -5,6 +5,7 @@ import { goto, quorum } from "../../graph/options.ts";
 import { definitionOf, type Workflow } from "../../graph/program.ts";
 import type { Schema } from "../../graph/schema.ts";
 import type { Budget } from "../../graph/settings.ts";
+import { signal } from "../../graph/waits.ts";
 import { type Chain, workflow } from "../../graph/workflow.ts";
 import type { Random } from "../random.ts";
 import type { Outside, Payload } from "./outside.ts";
@@ -77,7 +78,7 @@ export class Plans {
       concurrency: this.#maybe(0.4, () => random.between(1, 2)),
     });
     switch (
-      random.pick(["step", "route", "parallel", "map", "loop", "child", "effect", "effect", "effect"])
+      random.pick(["step", "route", "parallel", "map", "loop", "child", "wait", "effect", "effect", "effect"])
     ) {
       case "route": {
         const branches = {
@@ -118,6 +119,18 @@ export class Plans {
           this.#code(() => this.#value()),
           routes,
         );
+      case "wait": {
+        const timer = random.pick([random.between(0, 800), () => random.between(0, 800), 5500]);
+        const things = {
+          ...this.#maybe(0.7, () => ({ go: signal() })),
+          ...this.#maybe(0.3, () => ({ stop: signal() })),
+        };
+        return chain.wait(name, "go" in things && random.chance(0.5) ? things : { ...things, timer }, {
+          for: random.pick(["first", "all"] as const),
+          within: this.#maybe(0.3, () => random.between(50, 900)),
+          onTimeout: routes.onTimeout,
+        });
+      }
       case "effect":
         return this.#guardedEffect(chain, name, routes);
       default:

@@ -28,6 +28,7 @@ export interface Surroundings {
   /** Rolls the dice beside a write, and may strike this process or all of them. `risk` multiplies the odds. */
   tempt(process: Process, side: "before" | "after", risk: number): Fault | undefined;
   complain(check: string, message: string): void;
+  admitted(mailbox: string): void;
   nextId(): number;
 }
 
@@ -88,6 +89,17 @@ export class Process {
         for (const { id } of records) owners.set(id, this.id);
         return records;
       }),
+      admit: read(async (admission) => {
+        const found = await store.admit(admission);
+        if (!found || !("record" in found)) return found;
+        owners.set(found.record.id, this.id);
+        around.admitted(admission.mailbox);
+        return found;
+      }),
+      stirring: read(store.stirring),
+      backlog: read(store.backlog),
+      page: read(store.page),
+      turnPage: read(store.turnPage),
       amend: read(store.amend, () => 1),
       acquire: read(store.acquire, () => 1),
       holder: read(store.holder),

@@ -2,6 +2,7 @@ import { Desk } from "../../agent/models/desk.ts";
 import { hasEnded } from "../../core/ref.ts";
 import type { Workflow } from "../../graph/program.ts";
 import { workflow } from "../../graph/workflow.ts";
+import { receiptsOf } from "../../mailboxes/receipts.ts";
 import type { TraceEvent } from "../../ports/host.ts";
 import type { RunRecord } from "../../ports/store.ts";
 import { Catalog } from "../../runtime/catalog.ts";
@@ -23,6 +24,7 @@ import { FAULTS, type Fault, isInjected, Process, type Surroundings } from "./pr
 
 export const RUNS_PER_SEED = 40;
 const LEASE_MS = 600;
+const CONCURRENCY = 2;
 /** Runs start, and faults strike, for this long. */
 const STORM_MS = 3000;
 /** After that, this is how long runs have to end or to reach someone who will not answer. */
@@ -54,6 +56,7 @@ class Simulation implements Surroundings {
   /** Each seed has its own mix, since one fault that is always on can hide another. */
   readonly #faults: Fault[];
   readonly #faultRate: number;
+  readonly #hasMailboxes: boolean;
   #ids = 0;
 
   constructor(seed: number, disk: Disk) {
@@ -70,6 +73,7 @@ class Simulation implements Surroundings {
     );
     const plans = new Plans(random, this.#outside);
     this.#workflows = Array.from({ length: 4 }, () => plans.next());
+    this.#hasMailboxes = random.chance(0.3);
     this.#faults = FAULTS.filter(() => random.chance(0.6));
     this.#faultRate = random.pick([0.004, 0.012, 0.03]);
   }
@@ -114,7 +118,11 @@ class Simulation implements Surroundings {
     for (let workers = random.between(2, 3); workers > 0; workers--) this.#boot();
     if (random.chance(0.2)) this.#bootNewerCode();
     for (let run = 0; run < RUNS_PER_SEED; run++)
-      this.#people.start(random.pick(this.#workflows), random.between(0, STORM_MS * 0.7));
+      this.#people.start(
+        random.pick(this.#workflows),
+        random.between(0, STORM_MS * 0.7),
+        this.#hasMailboxes && random.chance(0.6),
+      );
     let nextLook = STORM_MS;
     for (let steps = 0; this.outcome.problems.length === 0; steps++) {
       timeline.step();
@@ -139,6 +147,15 @@ class Simulation implements Surroundings {
   readonly #report = (error: unknown): void => {
     if (!isInjected(error)) this.complain("no-worker-fails", `A worker failed: ${Object(error).stack}`);
   };
+
+  /** Hears that a task has been admitted. */
+  admitted(mailbox: string): void {
+    const held = Number(
+      this.#disk.value("SELECT count(*) FROM runs WHERE owner IS NOT NULL AND +mailbox = ?", mailbox),
+    );
+    if (held > CONCURRENCY)
+      this.complain("mailbox-concurrency", `${held} tasks of ${mailbox} were in hand at once.`);
+  }
 
   #boot(): void {
     const process = new Process(this);
@@ -179,7 +196,26 @@ class Simulation implements Surroundings {
       onEvent,
       onError: this.#report,
     };
-    return SqlHost.open(store, { ...settings, models: await Desk.open(undefined, secrets) });
+    const queues = workflows.map((each, index) => ({
+      name: each.name,
+      served: catalog.add(each),
+      concurrency: CONCURRENCY,
+      gapMs: index === 0 ? 40 : 0,
+      weight: index + 1,
+    }));
+    const office = { queues, receipts: receiptsOf, open: async () => async () => {} };
+    const host = await SqlHost.open(store, {
+      ...settings,
+      office,
+      models: await Desk.open(undefined, secrets),
+    });
+    if (!this.#hasMailboxes) return host;
+    await host.work({ slots: 6 }).catch((error: unknown) => {
+      // As a process that cannot start does.
+      this.#report(error);
+      this.#kill(process);
+    });
+    return host;
   }
 
   #kill(process: Process): void {

@@ -7,6 +7,12 @@ const EVENT_TYPES: Record<Event["type"], true> = {
   "run.started": true,
   "run.stranded": true,
   "run.resumed": true,
+  "run.claimed": true,
+  "signal.received": true,
+  "wait.opened": true,
+  "wait.rang": true,
+  "wait.closed": true,
+
   "scope.opened": true,
   "scope.admitted": true,
   "scope.rewound": true,

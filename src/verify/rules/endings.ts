@@ -6,7 +6,13 @@ export function hasNextMove({ stay, children }: Frame): boolean {
   const effect = stay?.effect?.settled ? undefined : stay?.effect;
   const queued = effect?.intent.resource !== undefined && !effect.holds;
   return Boolean(
-    stay?.task || children.size || stay?.review?.open || stay?.starved || effect?.waiting || queued,
+    stay?.task ||
+      stay?.wait ||
+      children.size ||
+      stay?.review?.open ||
+      stay?.starved ||
+      effect?.waiting ||
+      queued,
   );
 }
 
