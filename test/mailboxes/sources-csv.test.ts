@@ -186,6 +186,21 @@ test("adding or removing the id column runs nothing again", async () => {
   await expect(loses.feed.settle()).rejects.toThrow('it has no column "id"');
 });
 
+test("notes in a new column, or another kind of space, run nothing again; a renamed column stops it", async () => {
+  const { path, feed } = watch("name,city\na b,c\n", { schema: undefined });
+  await feed.settle();
+  writeFileSync(path, "Name,Note,City\na\u00a0b,seen,c\nd,,e\n");
+  expect(await feed.settle()).toEqual([{ name: "d", Note: "", city: "e" }]);
+  writeFileSync(path, "name,town\na b,c\n");
+  await expect(feed.settle()).rejects.toThrow('no column "city", by which its rows are known');
+});
+
+test("a row of totals is set aside, and a customer named Total is not", async () => {
+  const { feed } = watch("name,amount,city\nTotal,1,Paris\nb,2,\nTotal,3,\n");
+  expect((await feed.settle()).map(({ amount }) => amount)).toEqual([1, 2]);
+  expect([...feed.problems.values()]).toEqual([expect.stringMatching(/^line 4: .*row of totals/)]);
+});
+
 test("a number with two readings is set aside unless the decimal mark is given", async () => {
   const content = "name;amount\na;1.250\n";
   const { feed } = watch(content);

@@ -31,6 +31,7 @@ test("JSON is parsed, text is decoded, the rest goes by path, and no file is mov
     {
       "a.JSON": Buffer.from('\ufeff{"to":"Zoë"}', "utf16le"),
       "b.txt": Buffer.from("caf\xe9 \x80\r\n", "latin1"),
+      "b2.txt": "e\u0301\0",
       "c.png": Buffer.from("\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\x06", "latin1"),
       ...Object.fromEntries(ignored.map((name) => [name, "x"])),
     },
@@ -40,6 +41,7 @@ test("JSON is parsed, text is decoded, the rest goes by path, and no file is mov
   expect(byName(await feed.settle())).toEqual([
     { name: "a.JSON", data: { to: "Zoë" } },
     { name: "b.txt", text: "café €\n" },
+    { name: "b2.txt", text: "é" },
     { name: "c.png", path: at("c.png") },
   ]);
   expect([feed.problems.size, readdirSync(folder)]).toEqual([0, before]);

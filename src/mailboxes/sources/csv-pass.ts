@@ -19,6 +19,7 @@ const CHECK_BYTES = 8 * MIB;
 const SAMPLE_ROWS = 200;
 /** How a spreadsheet saves a long number, having dropped most of its digits. */
 const ROUNDED = /^\d[.,]\d+E\+\d\d$/;
+const TOTAL = /^((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|合計|合计|итого)\s*:?$/i;
 
 /** All that decides what the rows of a file become. */
 export interface Rules {
@@ -30,6 +31,8 @@ export interface Rules {
   readonly idColumn: string;
   /** Ids come from `idColumn`, and not from content. */
   readonly keyed: boolean;
+  /** The columns that ids are made from. */
+  readonly naming: string[];
   /** The schema would refuse an input that had the id in it. */
   readonly dropsId: boolean;
 }
@@ -44,8 +47,8 @@ export async function sampleOf(dialect: Dialect, extent: Extent): Promise<Table>
 }
 
 /** Differs between two sets of rules that would divide or name the same bytes differently. */
-export function signatureOf({ dialect: { columns, headerLine, dividers }, idColumn, keyed }: Rules): string {
-  return JSON.stringify([columns, headerLine, dividers, idColumn, keyed]);
+export function signatureOf({ dialect: { columns, headerLine, dividers }, keyed, naming }: Rules): string {
+  return JSON.stringify([columns, headerLine, dividers, keyed, naming]);
 }
 
 /** One reading of a file from the top. It counts equal rows, so it cannot begin anywhere else. */
@@ -88,7 +91,7 @@ export class Pass {
   async next(extent: Extent, limit: number): Promise<SourceItem[] | undefined> {
     const rows = await this.stream.next(extent, limit);
     if (!rows) return undefined;
-    const { dialect, types, decimal, sample, idColumn, keyed, dropsId } = this.rules;
+    const { dialect, types, decimal, sample, idColumn, keyed, naming, dropsId } = this.rules;
     // Spreadsheets rewrite the line ends inside a cell, which must not make it another input.
     for (const row of rows) {
       if (!("value" in row)) continue;
@@ -104,7 +107,9 @@ export class Pass {
       const cells = "value" in row ? row.value : {};
       const given = keyed ? plainId(cells[idColumn] ?? "") : "";
       const problem =
-        "problem" in row ? row.problem : (reasons.get(row.line) ?? (keyed && problemWith(given, idColumn)));
+        "problem" in row
+          ? row.problem
+          : (totalIn(cells) ?? reasons.get(row.line) ?? (keyed && problemWith(given, idColumn)));
       if (problem) {
         // Not under the row's own id, which must stay free for the row once it is mended.
         const said = JSON.stringify(row.cells.map(plainCell).filter(Boolean).sort());
@@ -116,7 +121,7 @@ export class Pass {
       }
       const input = { ...inputs.get(row.line) };
       if (dropsId) delete input[idColumn];
-      items.push({ id: keyed ? given : await this.#numbered(contentId(cells, input, idColumn)), input });
+      items.push({ id: keyed ? given : await this.#numbered(contentId(cells, input, naming)), input });
     }
     return items;
   }
@@ -130,6 +135,15 @@ export class Pass {
     const times = this.#tally.add(id.slice(id.indexOf("~")));
     return times === 1 ? id : `${id}~${times}`;
   }
+}
+
+/** A row of totals would be a task for all the others' amounts again. */
+function totalIn(fields: Readonly<Record<string, string>>): string | undefined {
+  const cells = Object.values(fields).map((cell) => cell.trim());
+  const [label = "", ...sums] = cells.filter(Boolean);
+  const isTotal =
+    TOTAL.test(label) && cells.includes("") && sums.length > 0 && sums.every((sum) => /^\P{L}+$/u.test(sum));
+  return isTotal ? "it looks like a row of totals; if it is a task, fill in its empty cells" : undefined;
 }
 
 function problemWith(id: string, column: string): string | undefined {

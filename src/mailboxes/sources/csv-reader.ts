@@ -25,8 +25,8 @@ type Cursor = Sighting & {
   mark: string;
   /** A row before `offset` may have been unfinished. */
   guessed: boolean;
-  /** Fixed by the first task, since ids of the other kind would run every row again. */
-  keyed: boolean | null;
+  /** The columns that ids are made from. The first task fixes them, since other ids would run every row again. */
+  naming: string[] | null;
   /** Every row has been given, and the file was still. */
   finished: boolean;
 };
@@ -70,7 +70,7 @@ export class CsvReader {
     const stamp = stampOf(stats);
     if (given?.finished && given.stamp === stamp) return { items: [], cursor: given };
 
-    const before: Cursor = { ...TOP, keyed: null, ...given, ...sight(stamp, given, now), finished: false };
+    const before: Cursor = { ...TOP, naming: null, ...given, ...sight(stamp, given, now), finished: false };
     if (given?.guessed && given.stamp !== stamp) Object.assign(before, TOP);
     const stillAt = before.since + this.#settings.stillMs;
     const file = await open(path);
@@ -129,7 +129,7 @@ export class CsvReader {
 
     pass.stream.guessed = cursor.guessed;
     const items = await pass.next(extent, request.limit);
-    if (items?.some((item) => "input" in item)) cursor.keyed = pass.rules.keyed;
+    if (items?.some((item) => "input" in item)) cursor.naming = pass.rules.naming;
     Object.assign(cursor, { offset: pass.stream.offset, mark: pass.mark(), guessed: pass.stream.guessed });
     return items;
   }
@@ -143,20 +143,31 @@ export class CsvReader {
     const { id, decimal } = this.#settings;
     const idColumn = id ?? "id";
     const types = cellTypesOf(schema);
-    const dialect = await sniff(path, extent, [...types.keys(), idColumn]);
+    const dialect = await sniff(path, extent, [...(cursor.naming ?? []), ...types.keys(), idColumn]);
     if (!dialect) return undefined;
     const { columns, headerLine } = dialect;
-    const keyed = id !== undefined || (cursor.keyed ?? columns.includes(idColumn));
+    const keyed = id !== undefined || (cursor.naming ?? columns).includes(idColumn);
+    const naming = keyed ? [idColumn] : (cursor.naming ?? [...columns]);
     const needed = [...types].flatMap(([name, { required }]) => (required ? [name] : []));
-    const missing = [...needed, ...(keyed ? [idColumn] : [])].find((name) => !columns.includes(name));
+    const missing = [...needed, ...naming].find((name) => !columns.includes(name));
     if (missing !== undefined) {
       const names = columns.map((name) => JSON.stringify(name)).join(", ");
+      const why = cursor.naming?.includes(missing) ? ", by which its rows are known; put that back" : "";
       throw new Unreadable(
-        `it has no column ${JSON.stringify(missing)}. The header, on line ${headerLine}, has: ${names}`,
+        `it has no column ${JSON.stringify(missing)}${why}. The header, on line ${headerLine}, has: ${names}`,
       );
     }
     const dropsId = schema.additionalProperties === false && !types.has(idColumn);
-    return { dialect, types, decimal, sample: await sampleOf(dialect, extent), idColumn, keyed, dropsId };
+    return {
+      dialect,
+      types,
+      decimal,
+      sample: await sampleOf(dialect, extent),
+      idColumn,
+      keyed,
+      naming,
+      dropsId,
+    };
   }
 
   #begin(rules: Rules): Pass {

@@ -1,9 +1,11 @@
 import { basename } from "node:path";
-import { decodeVerbatim, looksBinary } from "../../documents/encoding.ts";
+import { messageOf } from "../../core/error.ts";
+import { decodeVerbatim, looksBinary, tidy } from "../../documents/encoding.ts";
 import { Unreadable } from "../../documents/failure.ts";
 import { ambiguityIn } from "../../documents/json-ambiguity.ts";
 import { load } from "../../documents/load.ts";
 import { digestOf } from "../../values/digest.ts";
+import { oneLine } from "../../values/one-line.ts";
 import type { SourceItem } from "../source.ts";
 import { shortDigest } from "./row-ids.ts";
 
@@ -15,7 +17,7 @@ function parseJson(text: string): unknown {
   try {
     data = JSON.parse(text);
   } catch (error) {
-    throw new Unreadable(`it is not valid JSON (${(error as Error).message})`);
+    throw new Unreadable(`it is not valid JSON (${oneLine(messageOf(error))})`);
   }
   const ambiguity = ambiguityIn(text);
   if (ambiguity) throw new Unreadable(ambiguity);
@@ -41,7 +43,7 @@ export async function itemOf(path: string, maxBytes: number): Promise<SourceItem
   if (damaged) throw new Unreadable("it holds bytes that are not text in its encoding");
   if (!/\S/.test(text)) throw new Unreadable("it is empty");
   if (!isJson) {
-    const lines = text.replace(/\r\n?/g, "\n");
+    const lines = tidy(text);
     return item({ name, text: lines }, lines);
   }
   const data = parseJson(text);

@@ -19,20 +19,20 @@ export function plainId(cell: string): string {
 
 /** A cell without what a spreadsheet changes merely by saving it. */
 export function plainCell(cell: string): string {
-  const text = plainId(cell).replace(/\r\n?/g, "\n");
+  const text = plainId(cell).replace(/\s+/g, " ");
   if (/^(true|false)$/i.test(text)) return text.toLowerCase();
   const number = /^[^a-z]*\d$|^[\d.,+-]+e[+-]?\d+$/i.test(text) ? readNumber(text, undefined) : undefined;
   return number && "value" in number ? String(number.value) : text;
 }
 
-/** Names a row by what it says. It begins with the row's own words, so that a person can find the row. */
+/** Names a row by what it says in the `naming` columns. It begins with the row's own words, for a person to find it by. */
 export function contentId(
   cells: Readonly<Record<string, string>>,
   converted: Readonly<Record<string, unknown>>,
-  idColumn: string,
+  naming: readonly string[],
 ): string {
   const said = Object.entries(cells)
-    .filter(([name, cell]) => name !== idColumn && cell.trim() !== "")
+    .filter(([name, cell]) => naming.includes(name) && cell.trim() !== "")
     .map(([name, cell]): [string, string] => {
       const value = converted[name];
       return [looseName(name), typeof value === "number" ? String(value) : plainCell(cell)];
