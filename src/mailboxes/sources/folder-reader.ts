@@ -14,6 +14,7 @@ const BUCKETS = 128;
 /** How many files one read looks at: of those that are new, and of those that it knows. */
 const LOOKS = 500;
 const WINDOW_BYTES = 16 * MIB;
+const OPEN_FILES = 16;
 const RETRY_MS = 30_000;
 const PASSING = /^(EBUSY|EMFILE|ENFILE|EIO|EAGAIN|ESTALE|ETIMEDOUT)$/;
 const IGNORED = /^\.|^~\$|~$|\.(tmp|part|partial|crdownload|download)$|^(thumbs\.db|desktop\.ini)$/i;
@@ -25,6 +26,8 @@ export interface FolderSettings {
 
 /** For each bucket of names, a checksum of the files in it that have been given. */
 type Cursor = Record<string, number>;
+
+type Waiting = Sighting & { retryAt?: number };
 
 interface Found {
   readonly stamp: string;
@@ -75,7 +78,7 @@ export class FolderReader {
   #listed: (Sighting & { still: boolean }) | undefined;
   /** Every name is in one of these three. */
   readonly #unseen = new Set<string>();
-  readonly #waiting = new Map<string, Sighting & { retryAt?: number }>();
+  readonly #waiting = new Map<string, Waiting>();
   readonly #given = new Map<string, string>();
   #sweep: Iterator<string> = this.#given.keys();
   #sums: Cursor = {};
@@ -107,29 +110,44 @@ export class FolderReader {
       this.#adopt(cursor);
     }
 
-    const items: SourceItem[] = [];
+    const due: [string, Waiting][] = [];
     let nextAt = this.#unseen.size > 0 ? now : now + 1000;
-    let bytes = 0;
-    let looks = 0;
     for (const [name, waiting] of this.#waiting) {
       waiting.since = Math.min(waiting.since, now);
       const dueAt = Math.max(waiting.since + this.#settings.stillMs, waiting.retryAt ?? -Infinity);
       nextAt = Math.min(nextAt, Math.max(dueAt, now));
-      if (dueAt > now) continue;
-      if (items.length >= limit || bytes >= WINDOW_BYTES || ++looks > limit + LOOKS) break;
-      const found = await find(folder, name);
-      const read = found?.stamp === waiting.stamp ? await this.#item(folder, name, found) : undefined;
-      const after = read ? await find(folder, name) : found;
-      if (!read || after?.stamp !== waiting.stamp) {
-        this.#note(name, after, now);
-        continue;
+      if (dueAt <= now && due.push([name, waiting]) >= limit) break;
+    }
+    const items: SourceItem[] = [];
+    for (let bytes = 0; due.length > 0 && bytes < WINDOW_BYTES; ) {
+      const group = due
+        .splice(0, OPEN_FILES)
+        .map(([name, waiting]) => this.#take(folder, name, waiting, now));
+      for (const taken of await Promise.all(group)) {
+        if (taken) items.push(taken.item);
+        bytes += taken?.bytes ?? 0;
       }
-      items.push(read.item);
-      bytes += after.stats?.size ?? 0;
-      if (read.passing) waiting.retryAt = now + RETRY_MS;
-      else this.#give(name, waiting.stamp);
     }
     return { items, cursor: { ...this.#sums }, nextAt };
+  }
+
+  /** Reads a file that has waited long enough, unless it has changed since or does so meanwhile. */
+  async #take(
+    folder: string,
+    name: string,
+    waiting: Waiting,
+    now: number,
+  ): Promise<{ item: SourceItem; bytes: number } | undefined> {
+    const found = await find(folder, name);
+    const read = found?.stamp === waiting.stamp ? await this.#item(folder, name, found) : undefined;
+    const after = read ? await find(folder, name) : found;
+    if (!read || after?.stamp !== waiting.stamp) {
+      this.#note(name, after, now);
+      return undefined;
+    }
+    if (read.passing) waiting.retryAt = now + RETRY_MS;
+    else this.#give(name, waiting.stamp);
+    return { item: read.item, bytes: after.stats?.size ?? 0 };
   }
 
   /** Lists the folder when it has changed, and once more when it is still, for a change in the same tick. */
