@@ -117,7 +117,7 @@ export class Feeder {
     return active > 0 ? BUSY_MS : Math.max(0, Math.min(IDLE_MS, this.#readAt - machine.now()));
   }
 
-  /** Says whether there was anything. The cursor moves only once all that it passes is stored or reported. */
+  /** Says whether there may be more at once. The cursor moves only once all that it passes is stored or reported. */
   async #read(place: Place, limit: number): Promise<boolean> {
     const { machine, submitAll } = this.#counter;
     const { name } = this.#source;
@@ -148,10 +148,9 @@ export class Feeder {
       else for (const { id, reason } of aside) this.#complain(`${id} was set aside. ${reason}`);
     }
     const moved = JSON.stringify(cursor) !== JSON.stringify(place.cursor);
-    if (moved || items.length > 0)
-      await this.#save({ ...place, cursor, open: this.#source.report ? open : open.slice(-WINDOW) }, true);
+    if (moved || items.length > 0) await this.#save({ ...place, cursor, open }, items.length > 0);
     this.#readAt = items.length > 0 ? 0 : (nextAt ?? machine.now() + IDLE_MS);
-    return items.length > 0;
+    return this.#readAt <= machine.now();
   }
 
   /** Reports the tasks that have ended or begun to wait, and gives those that are still open. */

@@ -9,6 +9,8 @@ export interface Values {
   /** A blob's bytes. It throws if they are missing or do not match their name. */
   blob(hash: string): Promise<Uint8Array>;
   read(ref: Ref): Promise<unknown>;
+  /** The references whose blobs have been found whole, for a caller that checks many runs which share them. */
+  whole?: WeakSet<Ref>;
 }
 
 type Place = Pick<Violation, "node" | "seq">;
@@ -40,8 +42,12 @@ export class StoredValues {
   async *violations(values: Values): AsyncGenerator<Violation> {
     let whole = true;
     for (const [ref, place] of this.#refs) {
+      if (values.whole?.has(ref)) continue;
       const problem = await this.#fetchAll(ref, values).catch((error: Error) => error.message);
-      if (problem === undefined) continue;
+      if (problem === undefined) {
+        values.whole?.add(ref);
+        continue;
+      }
       whole = false;
       yield { invariant: "values-kept", guarantee: EVIDENCE, message: problem, ...place };
     }

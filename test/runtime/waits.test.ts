@@ -1,5 +1,5 @@
 import { createRuntime, signal, workflow } from "keelson";
-import { explore, testRuntime } from "keelson/testing";
+import { explore, record, replay, testRuntime } from "keelson/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { eventsOf, gate, open, scratchDb } from "../support/scratch.ts";
@@ -193,4 +193,35 @@ test("the explorer sends each signal, with each value, and lets each time pass",
     { rule: "code-trips", counterexample: { surprises: [{ what: "no signal comes in time" }] } },
   ]);
   expect(coverage.edges.missed).toEqual([]);
+});
+
+test("a recorded run is replayed with its signals and its silences", async () => {
+  const quote = (scale) =>
+    workflow("quote")
+      .sleep("cooled", "1h")
+      .wait("offer", { bid: signal(), silence: "1d" })
+      .wait("better", { bid: signal(), silence: "1d" })
+      .done(({ offer, better }) => [offer.value * scale, better.name]);
+  const runtime = await timed();
+  const id = await runtime.start(quote(1), undefined);
+  await runtime.signal(id, "bid", 7);
+  await runtime.clock.advance("3d");
+  const recording = await record(runtime, id);
+  expect((await replay(quote(1), recording)).output).toEqual([7, "silence"]);
+  await expect(replay(quote(2), recording)).rejects.toThrow("departs from its recording");
+});
+
+test("a mailbox runs on the test runtime, and its retries wait for the clock", async () => {
+  let tries = 0;
+  const flaky = workflow("flaky").done(() => (++tries < 2 ? Promise.reject(new Error("Down.")) : "up"));
+  const runtime = await testRuntime({
+    mailboxes: { box: { workflow: flaky, attempts: 2, retryDelay: "1h" } },
+  });
+  await runtime.work();
+  const { id } = await runtime.submit("box", 0);
+  await runtime.clock.advance("59m");
+  expect(tries).toBe(1);
+  await runtime.clock.advance("1m");
+  expect((await runtime.show(id)).output).toBe("up");
+  await runtime.close();
 });

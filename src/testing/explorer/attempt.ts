@@ -68,44 +68,55 @@ export class Attempt {
     this.#mayFail = reads || (works && own === true && !cast.plumbing.has(scope.flow));
   }
 
-  /** `accompanied` says that other attempts are running. */
-  async play(performer: Performer, accompanied: boolean): Promise<void> {
+  /** `accompanied` says that other attempts are running. It gives a promise only if code has to run. */
+  play(performer: Performer, accompanied: boolean): Promise<void> | undefined {
     const course = this.#course;
     const take = this.#take;
     const before = course.choices.pick(take.pointAt("before", this.#optionsBefore()));
-    if (before === DIES_BEFORE) return course.crash();
-    if (before) return this.#finish(this.#failure(before === HANGS, before !== FAILS));
+    const recalled = before === undefined && performer.recall(course, this.#scope, take);
+    if (recalled) this.#conclude(recalled, accompanied);
+    else if (before === DIES_BEFORE) course.crash();
+    else if (before) this.#finish(this.#failure(before === HANGS, before !== FAILS));
+    else
+      return performer.perform(course, this.#scope, take).then((done) => this.#conclude(done, accompanied));
+    return undefined;
+  }
 
-    const { outcome, conduct }: Performance =
-      performer.recall(course, this.#scope, take) ?? (await performer.perform(course, this.#scope, take));
-    course.suspicions.attempted(course.state, this.#scope, take.place, conduct, outcome);
-    if (!outcome) return course.crash();
-    const { landsLate } = take;
-    if (landsLate) {
+  #conclude({ outcome, conduct }: Performance, accompanied: boolean): void {
+    const course = this.#course;
+    const { place, landsLate } = this.#take;
+    course.suspicions.attempted(course.state, this.#scope, place, conduct, outcome);
+    if (!outcome) {
+      course.crash();
+    } else if (landsLate) {
       this.#finish(this.#failure(true, true));
-      return course.defer(() => {
+      course.defer(() => {
         const known = conduct.breaches.length;
         landsLate();
         for (const breach of conduct.breaches.slice(known))
-          course.suspicions.add({ ...breach, node: take.place.node });
+          course.suspicions.add({ ...breach, node: place.node });
         this.#finish(outcome);
       });
+    } else {
+      const impure =
+        conduct.touched || place.role === "send" || (this.#mayFail && !!this.#cast.options.check);
+      this.#deliver(outcome, impure, accompanied);
     }
+  }
 
-    const impure =
-      conduct.touched || take.place.role === "send" || (this.#mayFail && !!this.#cast.options.check);
+  #deliver(outcome: Outcome, impure: boolean, accompanied: boolean): void {
+    const course = this.#course;
     const deadline = this.#deadline();
     const after = course.choices.pick(
-      take.pointAt("after", this.#optionsAfter(impure, accompanied, deadline)),
+      this.#take.pointAt("after", this.#optionsAfter(impure, accompanied, deadline)),
     );
-    if (after === DIES_UNSTORED) return course.crash();
-    if (after === SLOW) return course.defer(() => this.#finish(outcome), this.#id.attempt);
-    if (after === THROWS_AFTER || after === TIMES_OUT_AFTER)
-      return this.#finish({ ...this.#failure(after === TIMES_OUT_AFTER, true), spent: outcome.spent });
     if (after === CANCELS) course.give({ type: "cancel", id: "", by: "someone" });
     if (after === DEADLINE) course.passTime(deadline);
-    this.#finish(outcome);
-    if (after === DIES_STORED) course.crash();
+    if (after === SLOW) course.defer(() => this.#finish(outcome), this.#id.attempt);
+    else if (after === THROWS_AFTER || after === TIMES_OUT_AFTER)
+      this.#finish({ ...this.#failure(after === TIMES_OUT_AFTER, true), spent: outcome.spent });
+    else if (after !== DIES_UNSTORED) this.#finish(outcome);
+    if (after === DIES_UNSTORED || after === DIES_STORED) course.crash();
   }
 
   #optionsBefore(): Option[] {

@@ -1,5 +1,6 @@
 import { KeelsonError } from "../../core/error.ts";
 import type { Flow, Plan, PlanNode } from "../../core/plan.ts";
+import type { Ref } from "../../core/ref.ts";
 import { flowOf, nodeOf, parentOf, type Scope, type State } from "../../core/state.ts";
 import type { Program } from "../../graph/program.ts";
 import { Secrets } from "../../values/secrets.ts";
@@ -38,6 +39,7 @@ export class Cast {
   readonly literals: Literals;
   readonly plumbing: Set<number>;
   readonly vault: Vault;
+  readonly whole = new WeakSet<Ref>();
   readonly notes = new Set<string>();
   /** Some code of the user's own has looked at whether there is a model. */
   asksForModel = false;

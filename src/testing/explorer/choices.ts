@@ -38,8 +38,8 @@ export class Choices {
   readonly passed = new Set<string>();
   readonly fired: Surprise[] = [];
   /** See `Offer.since`. */
-  since?: string;
-  #points: [Point, since?: string][] = [];
+  since?: () => string;
+  #points: [Point, since?: () => string][] = [];
   readonly #planned: Map<string, string>;
   readonly #lasting = new Map<string, string>();
   readonly #onFire: (surprise: Surprise) => void;
@@ -47,6 +47,13 @@ export class Choices {
   constructor(surprises: readonly Surprise[], onFire: (surprise: Surprise) => void) {
     this.#planned = new Map(surprises.map(({ at, what }) => [at, what]));
     this.#onFire = onFire;
+  }
+
+  /** Whether a surprise could come again, later on the path. */
+  offersAgain({ site, what }: Offer): boolean {
+    return this.#points.some(
+      ([point]) => point.site === site && point.options.some((option) => option.what === what),
+    );
   }
 
   /** The surprises that go on happening. */
@@ -59,7 +66,7 @@ export class Choices {
       options.map(({ what, lone, lasts, steers, guess }) => ({
         at,
         site,
-        since,
+        since: since?.(),
         what,
         lone,
         lasts,

@@ -44,6 +44,7 @@ export async function breachesOn(cast: Cast, path: Path, input: Ref): Promise<Br
   const audit = new Audit(cast.plan, invariants);
   for (const event of path.events) audit.see(event);
   const violations = await audit.finish({
+    whole: cast.whole,
     blob: (hash) => cast.blob(hash),
     read: async (ref) => readValue(cast.vault, RUN, ref),
   });

@@ -59,7 +59,11 @@ export class Path implements Course {
       const retry = Math.min(...scopes.map(({ visit }) => visit?.task?.notBefore ?? Infinity));
       const waiting = scopes.filter(waitsForPerson);
       if (running.length > 0) {
-        await new Attempt(this.#cast, this, this.#next(running)).play(performer, running.length > 1);
+        const playing = new Attempt(this.#cast, this, this.#next(running)).play(
+          performer,
+          running.length > 1,
+        );
+        if (playing) await playing;
       } else if (retry < Infinity) {
         this.passTime(retry);
       } else if (this.#deferred.length > 0) {
@@ -78,7 +82,7 @@ export class Path implements Course {
     if (!Array.isArray(decided)) return decided;
     this.#seq++;
     for (const event of decided) {
-      this.events.push({ seq: this.#seq, at: this.now, ...event });
+      this.events.push(Object.assign(event, { seq: this.#seq, at: this.now }));
       this.suspicions.see(event);
     }
     if (decided.some(({ type, scope }) => type === "node.entered" && scope === "")) this.#noteStanding();
@@ -136,9 +140,24 @@ export class Path implements Course {
       choices.since = undefined;
       return;
     }
-    const world = [outside.landed.length, outside.writes.map(({ call, content }) => call + content)];
-    const standing = [root.visit?.id, root.values.map(numberOf), root.returns, root.rework, root.edit];
-    choices.since = String(numberOf([standing, world, choices.lasting, this.hasModel]));
+    // Most paths are never gone on from, so the sum is worked out only when it is asked for.
+    const [values, writes] = [[...root.values], outside.writes.length];
+    const { returns, rework, edit, visit } = root;
+    const rest = [
+      visit?.id,
+      { ...returns },
+      rework,
+      edit,
+      outside.landed.length,
+      choices.lasting,
+      this.hasModel,
+    ];
+    let standing: string | undefined;
+    choices.since = () => {
+      const world = outside.writes.slice(0, writes).map(({ call, content }) => call + content);
+      standing ??= String(numberOf([values.map(numberOf), world, rest]));
+      return standing;
+    };
   }
 
   /** Starts all that can start, as a worker does, and gives the open scopes. */

@@ -127,11 +127,11 @@ export class Search {
     if (steers && this.#discovers(walk)) {
       this.#add(0, root, walk);
     } else if (level + 1 < bound || this.#isWorthKeeping(level + 1)) {
-      // A surprise that changed nothing is combined only with what it alone makes possible.
-      const absorbed = walk.fingerprint() === fork.fingerprint;
+      // A lone surprise, or one that changed nothing, is combined only with what it alone makes possible.
+      const absorbed = lone || walk.fingerprint() === fork.fingerprint;
       this.#add(level + 1, root, walk, absorbed ? fork.passed : undefined);
     }
-    if (lasts && walk.offers().some((later) => later.site === site && later.what === what))
+    if (lasts && walk.offersAgain(offer))
       await this.#follow(level, fork, { at, site, what: what + LASTING, lone }, bound);
   }
 

@@ -28,6 +28,7 @@ export interface Start {
 export interface Walk {
   surprises: Surprise[];
   offers(): Offer[];
+  offersAgain(offer: Offer): boolean;
   passed: ReadonlySet<string>;
   marks: ReadonlySet<string>;
   /** Equal for two paths through the same nodes, edges and forks, whatever their values. */
@@ -93,6 +94,7 @@ export class Walker {
     return {
       surprises: choices.fired,
       offers: () => choices.offers,
+      offersAgain: (offer) => choices.offersAgain(offer),
       passed: choices.passed,
       marks: tracks.marks,
       way: `${ending} ${choices.passed.size} ${[...tracks.marks].sort()}`,

@@ -3,6 +3,7 @@ import { Desk } from "../../agent/models/desk.ts";
 import { KeelsonError } from "../../core/error.ts";
 import type { RuntimeOptions } from "../../create-runtime.ts";
 import type { CallSite, ModelDesk } from "../../executor/assignment.ts";
+import { officeOf } from "../../mailboxes/office.ts";
 import type { Ledger } from "../../ports/ledger.ts";
 import type { Machine, Timer } from "../../ports/machine.ts";
 import type { ModelChoice } from "../../ports/model.ts";
@@ -79,6 +80,7 @@ export class Bench {
         ...options,
         machine: this.#machine(() => alive),
         catalog,
+        office: officeOf(options.mailboxes ?? {}, catalog),
         secrets,
         leaseMs: LEASE_MS,
         models: await this.#desk(options.model, secrets),

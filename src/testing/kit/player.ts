@@ -41,7 +41,7 @@ export class Player {
     for (const exchange of recording.exchanges) {
       const queue = this.#queues.get(exchange.node) ?? [];
       this.#queues.set(exchange.node, queue);
-      if (exchange.kind !== "review" && exchange.kind !== "cancel") queue.push(exchange);
+      if (!["review", "signal", "cancel"].includes(exchange.kind)) queue.push(exchange);
     }
   }
 

@@ -125,6 +125,13 @@ class Recorder {
       case "review.closed":
         this.#add(node, "review", await this.#subject(scope), { answer: event.reason });
         return;
+      case "wait.closed":
+        for (const { number, name, value, by: sender } of this.state.signals?.kept ?? [])
+          if (event.taken?.includes(number))
+            this.#add(node, "signal", undefined, { name, value: await this.#read(value), by: sender });
+        if (event.reason !== "withdrawn" && !event.taken?.length && visit.wait?.signals.length)
+          this.#add(node, "signal", undefined, { answer: "expired" });
+        return;
       case "budget.raised": {
         const { microUsd, timeMs: time, tokens, calls, bytes } = event.amount;
         const amounts = { tokens, usd: microUsd && microUsd / 1e6, calls, bytes, time };

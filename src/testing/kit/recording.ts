@@ -20,6 +20,7 @@ export const KINDS = {
   lookup: "look-up",
   acceptance: "acceptance check",
   review: "review",
+  signal: "signal",
   resolve: "unknown effect",
   raise: "raise of a budget",
   cancel: "cancellation",

@@ -58,6 +58,7 @@ async function act(host: Runtime, player: Player, now: RunResult, exchange: Exch
   // An approved payload may be edited until it is sent, when its review is no longer waiting.
   if (answer === "revise") return host.revise(id, given).then(({ recorded }) => recorded, unlessClosed);
   if (waiting?.kind === "budget") await host.raise(id, given);
+  else if (waiting?.kind === "signal") await host.signal(id, given.name, given.value, { by: given.by });
   else if (waiting?.kind === "effect") await host.resolve(id, given);
   else if (waiting?.kind !== "review") return false;
   else if (answer === "approve") await host.approve(id, { ...given, digest: waiting.digest });
@@ -73,6 +74,7 @@ function unlessClosed(error: unknown): false {
 
 function isAct({ kind, answer }: Exchange): boolean {
   if (kind === "review") return ["approve", "deny", "revise"].includes(Object(answer).answer);
+  if (kind === "signal") return Object(answer).answer !== "expired";
   return kind === "resolve" || kind === "raise" || kind === "cancel";
 }
 
@@ -113,7 +115,11 @@ async function attend(
         ({ node, answer }) =>
           Object(answer).answer === "expired" && now.waiting.some(({ id }) => id === `${run}/${node}`),
       );
-      if (next === Infinity || !(underWay || expiries || acts.length > 0 || hasEnded(ending.status)))
+      const sleeps = now.status === "running";
+      if (
+        next === Infinity ||
+        !(underWay || sleeps || expiries || acts.length > 0 || hasEnded(ending.status))
+      )
         return now;
       until = next;
     }

@@ -10,7 +10,15 @@ import type { Invariants } from "../../verify/invariants.ts";
 import { Bench, killed, type Process } from "./bench.ts";
 import { SCRIPTED, SCRIPTED_PRICE } from "./scripted-model.ts";
 
-const PROCESS_OPTIONS = ["workflows", "model", "secrets", "services", "adopt", "onEvent"] as const;
+const PROCESS_OPTIONS = [
+  "workflows",
+  "mailboxes",
+  "model",
+  "secrets",
+  "services",
+  "adopt",
+  "onEvent",
+] as const;
 
 /** What a restart may change. */
 export type ProcessOptions = Pick<RuntimeOptions, (typeof PROCESS_OPTIONS)[number]>;
@@ -114,8 +122,8 @@ export async function testRuntime(options: TestRuntimeOptions = {}): Promise<Tes
     restart: async (changes = {}) => {
       assertOpen();
       settings.only(changes, PROCESS_OPTIONS, "the options of a restart");
-      if (changes.workflows) catalog = catalogOf(changes.workflows, settings);
       given = { ...given, ...changes };
+      if (changes.workflows || given.mailboxes) catalog = catalogOf(given.workflows, settings);
       await kill();
       process = await bench.launch(catalog, given);
     },
