@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import { Command, InvalidArgumentError, Option } from "commander";
+import { Command, Option } from "commander";
 import { DEFAULT_DATABASE } from "../create-runtime.ts";
 import { EVAL_DATABASE } from "../eval/database.ts";
 import { approve, cancel, deny, raise, resolve, revise, signal } from "./answer-commands.ts";
@@ -7,6 +7,8 @@ import { chat } from "./chat-command.ts";
 import type { CheckFlags } from "./check-command.ts";
 import type { EvalFlags } from "./eval-command.ts";
 import type { ExploreFlags } from "./explore-command.ts";
+import { amount, count, gather, lineRange, share, speedUp, whole } from "./flag-values.ts";
+import type { GovernFlags } from "./govern-command.ts";
 import type { GraphFlags } from "./graph-command.ts";
 import type { CommonFlags, Invocation } from "./invocation.ts";
 import { mailboxes, notes, submit, type WorkFlags, work } from "./mailbox-commands.ts";
@@ -35,32 +37,6 @@ const STATUSES = [
 const MODEL =
   "openai:NAME, anthropic:NAME, google:NAME, or an OpenAI-compatible URL#NAME; repeat it for fallbacks";
 const ASK = "show each review and ask for the answer here";
-
-function count(text: string): number {
-  if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError("It must be a whole number of at least 1.");
-}
-
-function whole(text: string): number {
-  if (/^\d{1,9}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError("It must be a whole number.");
-}
-
-function amount(text: string): number {
-  if (/^\d+(\.\d+)?$/.test(text)) return Number(text);
-  throw new InvalidArgumentError("It must be a number, with no separators.");
-}
-
-function share(text: string): number {
-  const [, number, percent] = /^(\d*\.?\d+)(%?)$/.exec(text) ?? [];
-  const value = Number(percent ? `${number}e-2` : number);
-  if (value <= 1) return value;
-  throw new InvalidArgumentError("It must be a share such as 0.9 or 90%.");
-}
-
-function gather(text: string, earlier: string[] = []): string[] {
-  return [...earlier, text];
-}
 
 /** Reads a command line. It throws Commander's error for wrong usage, and after printing help. */
 export function parseOrder(argv: string[]): Order | undefined {
@@ -208,10 +184,27 @@ export function parseOrder(argv: string[]): Order | undefined {
     .option("--correlation <id>", "only runs with this correlation id")
     .option("--limit <n>", "the most to list", count, 50);
   add("show <run>", "show where a run or nested run stands", show);
-  add("trace <run>", "print what happened in a run or nested run", trace).option(
-    "--stacks",
-    "print the stack of each error thrown",
-  );
+  add("trace <run>", "print what happened in a run or nested run", trace)
+    .option("--stacks", "print the stack of each error thrown")
+    .option("--critical-path", "explain where its time went, and what would shorten it")
+    .option(
+      "--faster <node[=factor]>",
+      "what if this node were faster (default: twice); repeat it for more",
+      speedUp,
+    );
+  add(
+    "govern [file]",
+    "store a large output (default: standard input), and print the excerpt that an agent would see",
+    async (invocation, file, flags: GovernFlags) =>
+      (await import("./govern-command.ts")).govern(invocation, file, flags),
+    "none",
+  )
+    .option("--lines <a-b>", "print these lines", lineRange)
+    .option("--column <n>", "with --lines, start the first line here", count)
+    .option("--search <text>", "find a text, in any letter case")
+    .option("--from <line>", "with --search, start at this line", count)
+    .option("--select <jsonpath>", "select from JSON, as in $.items[0].name")
+    .option("--max-bytes <n>", "the most to print", count, 4096);
   answering(add("approve <id>", "approve a waiting review", approve)).option(
     "--digest <digest>",
     "the digest of the payload that you reviewed (required)",

@@ -1,3 +1,4 @@
+import { KeelsonError } from "../core/error.ts";
 import type { ListFilter, RunSummary, TraceEvent } from "../ports/host.ts";
 import { Narrator } from "../runtime/narrate.ts";
 import { oneLine } from "../values/one-line.ts";
@@ -42,11 +43,28 @@ export async function list(
   return 0;
 }
 
-export async function trace(
+interface TraceFlags {
+  stacks?: boolean;
+  criticalPath?: boolean;
+  faster?: Record<string, number>;
+}
+
+async function traceCriticalPath(
   invocation: Invocation,
   id: string,
-  { stacks }: { stacks?: boolean },
+  { faster }: TraceFlags,
 ): Promise<number> {
+  const { criticalPath } = await import("../runtime/critical-path/critical-path.ts");
+  const { describeCriticalPath } = await import("./critical-path-report.ts");
+  const path = await criticalPath(await invocation.reader(), id, { faster });
+  invocation.terminal.result(path, () => describeCriticalPath(path));
+  return 0;
+}
+
+export async function trace(invocation: Invocation, id: string, flags: TraceFlags): Promise<number> {
+  const { stacks, criticalPath, faster } = flags;
+  if (criticalPath) return traceCriticalPath(invocation, id, flags);
+  if (faster) throw new KeelsonError("invalid_option", "--faster goes with --critical-path.");
   const events: TraceEvent[] = [];
   for await (const event of (await invocation.reader()).trace(id)) events.push(event);
   invocation.terminal.result(events, () => {

@@ -4,6 +4,7 @@ import type { Artifact } from "../../values/artifact.ts";
 import { JsonText } from "./json-text.ts";
 import { outline } from "./outline.ts";
 import { chooseLines } from "./shapes.ts";
+import type { Sized, Subject } from "./subject.ts";
 import { clip, wholeCharacters } from "./text.ts";
 
 /** A larger output is not taken apart in memory: the model sees its two ends. */
@@ -19,17 +20,36 @@ function isBinary(bytes: Buffer): boolean {
   return !isUtf8(start) && start.includes(0);
 }
 
-/** What a model sees of an output, in at most `maxBytes`: all of a small one, and of a large one what suits its shape. */
-export async function excerptOf(
+/** How a reader is told that there is more, and how to get at it. */
+export interface Wording {
+  notice(facts: string, content: "text" | "json" | "binary"): string;
+  /** What the notice needs beyond the room that is kept for one. */
+  moreBytes?: number;
+}
+
+/** What a model sees of a tool's output, in at most `maxBytes`. */
+export function excerptOf(
   artifact: Artifact,
   handle: string,
   maxBytes: number,
   context: Context,
 ): Promise<string> {
+  const notice: Wording["notice"] = (facts, content) => {
+    const tools = content === "json" ? "select_output or search_output" : "search_output or read_output";
+    return `[Stored as "${handle}": ${facts}.${content === "binary" ? "]" : ` Use ${tools} for the rest.]\n`}`;
+  };
+  return excerptWith({ artifact, maxBytes, context }, { notice });
+}
+
+/** All of a small output, and of a large one what suits its shape, under a notice. */
+export async function excerptWith<Stored extends Sized>(
+  { artifact, maxBytes, context }: Subject<Stored>,
+  wording: Wording,
+): Promise<string> {
   const size = `${artifact.bytes} bytes${artifact.truncated ? " (the rest was past the budget for stored bytes)" : ""}`;
-  const notice = (what: string, tools = "search_output or read_output"): string =>
-    `[Stored as "${handle}": ${size}, ${what}. Use ${tools} for the rest.]\n`;
-  const room = maxBytes - NOTICE_BYTES;
+  const notice = (what: string, content: "text" | "json" = "text"): string =>
+    wording.notice(`${size}, ${what}`, content);
+  const room = maxBytes - NOTICE_BYTES - (wording.moreBytes ?? 0);
   if (artifact.bytes > MAX_PARSED_BYTES) {
     const half = Math.floor(room / 2);
     const end = async (offset: number): Promise<string> =>
@@ -37,16 +57,14 @@ export async function excerptOf(
     return `${notice("of which the start and the end are shown")}${await end(0)}\n:\n${await end(artifact.bytes - half)}`;
   }
   const bytes = await context.read(artifact);
-  if (isBinary(bytes)) return `[Stored as "${handle}": ${size} of binary data, which is not shown.]`;
+  if (isBinary(bytes)) return wording.notice(`${size} of binary data, which is not shown`, "binary");
   const text = wholeCharacters(bytes);
   if (!artifact.truncated && Buffer.byteLength(text) <= maxBytes) return text;
   const json = JsonText.parse(text);
   if (json)
     return (
-      notice(
-        'JSON; an outline is shown, with "…" where something is left out',
-        "select_output or search_output",
-      ) + outline(json, json.value, room)
+      notice('JSON; an outline is shown, with "…" where something is left out', "json") +
+      outline(json, json.value, room)
     );
   const { shape, lines, shown, cut, excerpt } = chooseLines(text, room);
   if (lines === 1 && cut === 1) return notice("one line, of which only the start is shown") + excerpt;

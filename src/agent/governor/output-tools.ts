@@ -1,10 +1,9 @@
 import { messageOf } from "../../core/error.ts";
-import type { Context } from "../../graph/context.ts";
-import type { Artifact } from "../../values/artifact.ts";
 import { fromJsonSchema } from "../json-schema.ts";
 import { MAX_PARSED_BYTES } from "./excerpt.ts";
 import { JsonText } from "./json-text.ts";
 import { outline } from "./outline.ts";
+import type { Sized, Subject } from "./subject.ts";
 import { between, clip, shorten } from "./text.ts";
 
 const READ_BYTES = 2 ** 20;
@@ -13,14 +12,10 @@ const MATCH_CONTEXT = 100;
 /** Selecting keeps the way to each value, which costs the square of its depth. */
 const MAX_SELECTED_DEPTH = 200;
 
-/** The stored output that a tool was asked about, and the most that it may show. */
-export interface Subject {
-  artifact: Artifact;
-  maxBytes: number;
-  context: Context;
-}
-
-async function* linesOf({ artifact, context }: Subject): AsyncGenerator<[number, string]> {
+async function* linesOf<Stored extends Sized>({
+  artifact,
+  context,
+}: Subject<Stored>): AsyncGenerator<[number, string]> {
   const decoder = new TextDecoder();
   let number = 0;
   let rest = "";
@@ -35,9 +30,9 @@ async function* linesOf({ artifact, context }: Subject): AsyncGenerator<[number,
   if (rest !== "") yield [++number, rest];
 }
 
-async function read(
+async function read<Stored extends Sized>(
   { line, lines = Infinity, column = 1 }: { line: number; lines?: number; column?: number },
-  subject: Subject,
+  subject: Subject<Stored>,
 ): Promise<string> {
   const room = subject.maxBytes - FOOTER_BYTES;
   let shown = "";
@@ -59,9 +54,9 @@ async function read(
   return `${shown}[The output ends at line ${last}.]`;
 }
 
-async function search(
+async function search<Stored extends Sized>(
   { text, fromLine = 1 }: { text: string; fromLine?: number },
-  subject: Subject,
+  subject: Subject<Stored>,
 ): Promise<string> {
   const pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "gi");
   let shown = "";
@@ -82,11 +77,18 @@ async function search(
   return `${shown}[${matches} matches${firstUnshown > 0 ? `; more are at line ${firstUnshown} and after` : ""}.]`;
 }
 
-async function select({ path }: { path: string }, { artifact, maxBytes, context }: Subject): Promise<string> {
-  if (artifact.bytes > MAX_PARSED_BYTES) return "It is too large to select from. Use search_output.";
+/** What a JSONPath selects, or why it cannot. `ways` names the reader's other means of reading. */
+export async function selectFrom<Stored extends Sized>(
+  path: string,
+  { artifact, maxBytes, context }: Subject<Stored>,
+  ways: { search: string; read: string },
+): Promise<{ shown: string } | { problem: string }> {
+  if (artifact.bytes > MAX_PARSED_BYTES)
+    return { problem: `It is too large to select from. Use ${ways.search}.` };
   const json = JsonText.parse(String(await context.read(artifact)));
-  if (!json) return "It is not JSON. Use search_output or read_output.";
-  if (json.depth > MAX_SELECTED_DEPTH) return "It is nested too deeply to select from. Use search_output.";
+  if (!json) return { problem: `It is not JSON. Use ${ways.search} or ${ways.read}.` };
+  if (json.depth > MAX_SELECTED_DEPTH)
+    return { problem: `It is nested too deeply to select from. Use ${ways.search}.` };
   // A model's pattern, or a path that multiplies its own work, could stall every run of this worker.
   const bare = path.replace(/"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'/g, "");
   if (
@@ -94,7 +96,9 @@ async function select({ path }: { path: string }, { artifact, maxBytes, context 
     (bare.match(/\.\.|,/g) ?? []).length > 3 ||
     bare.split("..").length > 2
   ) {
-    return 'That path is too involved. Use at most one "..", and no match(), search() or inner "$".';
+    return {
+      problem: 'That path is too involved. Use at most one "..", and no match(), search() or inner "$".',
+    };
   }
   try {
     const found = await json.select(
@@ -103,10 +107,19 @@ async function select({ path }: { path: string }, { artifact, maxBytes, context 
     const selected = found.length === 1 ? found[0] : found;
     const whole = json.spell(selected);
     const room = maxBytes - FOOTER_BYTES;
-    return `${Buffer.byteLength(whole) <= room ? whole : outline(json, selected, room)}\n[${found.length} matches.]`;
+    const shown = Buffer.byteLength(whole) <= room ? whole : outline(json, selected, room);
+    return { shown: `${shown}\n[${found.length} matches.]` };
   } catch (error) {
-    return shorten(`That is not a JSONPath such as $.items[0].name: ${messageOf(error)}`, 400);
+    return { problem: shorten(`That is not a JSONPath such as $.items[0].name: ${messageOf(error)}`, 400) };
   }
+}
+
+async function select<Stored extends Sized>(
+  { path }: { path: string },
+  subject: Subject<Stored>,
+): Promise<string> {
+  const selected = await selectFrom(path, subject, { search: "search_output", read: "read_output" });
+  return "shown" in selected ? selected.shown : selected.problem;
 }
 
 const TEXT = { type: "string", minLength: 1, maxLength: 300 };
