@@ -32,6 +32,30 @@ export const FAULTS = [
     from: "if (permitted !== true)",
     to: "if (permitted === undefined)",
   },
+  {
+    name: "take in a signal again under its key",
+    file: "core/waits.js",
+    from: "key === undefined ? undefined :",
+    to: "true ? undefined :",
+  },
+  {
+    name: "let two waits take one signal",
+    file: "core/apply.js",
+    from: "!event.taken?.includes(number)",
+    to: "true",
+  },
+  {
+    name: "end a wait for all with one signal",
+    file: "core/waits.js",
+    from: "taken.length < signals.length ||",
+    to: "(taken.length === 0 && signals.length > 0) ||",
+  },
+  {
+    name: "ignore a mailbox's concurrency",
+    file: "stores/sqlite/queue.js",
+    from: ">= concurrency",
+    to: "> concurrency",
+  },
   { name: "resend on unknown", file: "core/effects.js", from: " && (!doubt || idempotent))", to: ")" },
   {
     name: 'take "not found" as proof of absence',

@@ -96,6 +96,16 @@ export type { Notes, NotesChange, Submitted } from "./ports/post.ts";
 export type { MailboxSummary, TaskAttempt, TaskReceipt, TaskReceipts } from "./ports/task.ts";
 export { describeExit, type Exit, type Sandbox, type Size } from "./process/index.ts";
 export type { StoredAnswer } from "./runtime/answers.ts";
+export {
+  type CriticalPath,
+  type CriticalPathOptions,
+  criticalPath,
+  type Gate,
+  type Link,
+  type Slack,
+  type TimeKind,
+  type WhatIf,
+} from "./runtime/critical-path/critical-path.ts";
 export type { RunOptions, Runtime, SubmitOptions, WorkOptions } from "./runtime/options.ts";
 export type { Artifact } from "./values/artifact.ts";
 export { digestOf } from "./values/digest.ts";

@@ -6,12 +6,16 @@ import { isSchema, type Schema } from "../graph/schema.ts";
 export type JsonSchema = Record<string, unknown>;
 
 /** A schema in the form that a model is told. It may also be any kind of schema that the AI SDK takes. */
-export async function jsonSchemaOf(schema: unknown, what: string): Promise<JsonSchema> {
+export async function jsonSchemaOf(
+  schema: unknown,
+  what: string,
+  libraryOptions?: Record<string, unknown>,
+): Promise<JsonSchema> {
   try {
     const standard = isSchema(schema)
       ? (schema["~standard"] as Partial<StandardJSONSchemaV1.Props>)
       : undefined;
-    if (standard?.jsonSchema) return standard.jsonSchema.input({ target: "draft-07" });
+    if (standard?.jsonSchema) return standard.jsonSchema.input({ target: "draft-07", libraryOptions });
     if (standard && standard.vendor !== "zod")
       throw new Error("it is no Standard JSON Schema. Wrap Valibot's in toStandardJsonSchema().");
     const { asSchema } = await import("@ai-sdk/provider-utils");

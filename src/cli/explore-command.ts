@@ -1,10 +1,11 @@
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { KeelsonError } from "../core/error.ts";
+import { definitionOf } from "../graph/program.ts";
 import type { Duration } from "../graph/settings.ts";
 import { explore } from "../testing/explorer/explore.ts";
 import { withFence, within } from "../testing/explorer/fence.ts";
-import { literalsIn } from "../testing/explorer/literals.ts";
+import { sourceOf } from "../testing/explorer/literals.ts";
 import type { Counterexample, ExploreOptions, Finding } from "../testing/explorer/options.ts";
 import { describeExploration } from "../testing/explorer/report.ts";
 import { sha256 } from "../values/digest.ts";
@@ -12,6 +13,7 @@ import type { Invariants } from "../verify/invariants.ts";
 import { hinting } from "./hints.ts";
 import type { Invocation } from "./invocation.ts";
 import { jsonArgument } from "./json-argument.ts";
+import { projectValues } from "./project-values.ts";
 import { loadWorkflowFile, type WorkflowFile } from "./workflow-file.ts";
 
 export interface ExploreFlags {
@@ -21,6 +23,8 @@ export interface ExploreFlags {
   seed?: number;
   time?: Duration;
   allow?: string[];
+  real?: string[];
+  strict?: boolean;
   replay?: string;
 }
 
@@ -77,7 +81,8 @@ export async function exploreFile(
     ...{ bound, samples, seed, time, only },
     inputs: inputs ?? own.inputs,
     allow: [own.allow ?? [], flags.allow ?? []].flat(),
-    values: [own.values ?? [], literalsIn(readFileSync(path, "utf8"))].flat(),
+    values: [own.values ?? [], projectValues(path, sourceOf(definitionOf(workflow), {}))].flat(),
+    real: [own.real ?? [], flags.real ?? []].flat(),
   };
   const run = (): ReturnType<typeof explore> => explore(workflow, options);
   const exploration = await (only ? run() : quietly(run));
@@ -87,5 +92,9 @@ export async function exploreFile(
   );
   const findings = exploration.findings.map((finding, index) => ({ ...finding, file: files[index] }));
   terminal.result({ ...exploration, findings }, () => describeExploration(exploration, replays));
-  return findings.length > 0 ? 1 : 0;
+  const { nodes, edges } = exploration.coverage;
+  const isWhole = exploration.exhaustive && nodes.missed.length + edges.missed.length === 0;
+  if (flags.strict && !only && !isWhole)
+    terminal.note("With --strict, it must be exhaustive and reach every node and edge.");
+  return findings.length > 0 || (flags.strict && !only && !isWhole) ? 1 : 0;
 }

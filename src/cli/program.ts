@@ -170,6 +170,8 @@ export function parseOrder(argv: string[]): Order | undefined {
     .option("--seed <n>", "for those picks (default: 1)", whole)
     .option("--time <duration>", "when to stop, and say how far it got (default: 2m)")
     .option("--allow <rule>", "a suspicion that is meant, as RULE or RULE:NODE", gather)
+    .option("--real <name>", "an effect or tool whose own code runs, against the stand-ins", gather)
+    .option("--strict", "exit 1 unless it was exhaustive and reached every node and edge")
     .option("--replay <file>", "take only the path of a saved counterexample");
   add("record <run>", "save a run, to replay it in a test", async (invocation, id, flags: { out?: string }) =>
     (await import("./record-command.ts")).recordRun(invocation, id, flags),

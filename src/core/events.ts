@@ -52,6 +52,8 @@ export interface Claimed {
   worker: string;
   dueSince: number;
   delay?: string;
+  /** A limit held it back, and not the lack of a worker. */
+  limited?: true;
 }
 
 /** A signal for the waits in or beneath the scope `to`. */

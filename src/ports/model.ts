@@ -52,6 +52,8 @@ export type CallPlan = {
   model: string;
   /** Another program makes the calls, and may never say what they used. */
   outside?: true;
+  /** A short digest of its instructions and its tools' names and descriptions, by which a replay sees them change. */
+  briefing?: string;
   /** For each cause, the estimated tokens that are sent for the first time, and those sent again. */
   causes: Record<string, [first: number, again: number]>;
 };

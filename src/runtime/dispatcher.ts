@@ -1,3 +1,4 @@
+import type { Claimed } from "../core/events.ts";
 import type { Timer } from "../ports/machine.ts";
 import type { Admitted } from "../ports/store.ts";
 import type { Queue } from "./queues.ts";
@@ -123,15 +124,12 @@ export class Dispatcher {
     this.#held.add(held);
   }
 
-  #claimOf(
-    { held }: Lane,
-    { dueSince, orphaned }: Admitted,
-  ): { worker: string; dueSince: number; delay?: string } {
+  #claimOf({ held }: Lane, { dueSince, orphaned }: Admitted): Claimed {
     const { worker } = this.#worker.lease;
     const claim = { worker, dueSince };
     if (orphaned) return { ...claim, delay: "the worker that had it died or stalled" };
     if (this.#runs.machine.now() - dueSince < PROMPT_MS) return claim;
-    if (held && held.at >= dueSince) return { ...claim, delay: held.why };
+    if (held && held.at >= dueSince) return { ...claim, delay: held.why, limited: true };
     if (this.#since > dueSince) return { ...claim, delay: "the worker that took it had not yet started" };
     return { ...claim, delay: "its worker was busy, or found it only by polling" };
   }

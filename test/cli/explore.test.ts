@@ -6,7 +6,7 @@ import { scratch } from "../support/scratch.ts";
 const refund = (fast) => `
 import { workflow } from "keelson";
 import { z } from "zod";
-const TRUSTED = "Atlantis";
+import { TRUSTED } from "./regions.ts";
 export const options = { services: { get bank() { throw new Error("A real service was used."); } } };
 export default workflow("refund", { input: z.object({ region: z.string() }) })
   .step("payment", ({ input }) => (console.log("noise"), input.region))
@@ -17,7 +17,11 @@ export default workflow("refund", { input: z.object({ region: z.string() }) })
 `;
 
 test("a finding is explained and saved, replays until it is mended, and exits 1", async () => {
-  const cwd = scratch({ "refund.ts": refund("paid"), "mended.ts": refund("limit") });
+  const cwd = scratch({
+    "refund.ts": refund("paid"),
+    "mended.ts": refund("limit"),
+    "regions.ts": 'export const TRUSTED = "Atlantis";',
+  });
   const found = await keelson(["explore", "refund.ts", "--samples", "0"], { cwd });
   expect(found).toMatchObject({
     code: 1,
@@ -32,7 +36,9 @@ test("a finding is explained and saved, replays until it is mended, and exits 1"
 
 test("the brief explores exhaustively, with every node and edge covered", async () => {
   const file = join(ROOT, "examples/brief/workflow.ts");
-  const { code, stdout } = await keelson(["explore", file, "--json", "--samples", "20"], { cwd: scratch() });
+  const { code, stdout } = await keelson(["explore", file, "--json", "--strict", "--samples", "20"], {
+    cwd: scratch(),
+  });
   expect(JSON.parse(stdout)).toMatchObject({
     findings: [],
     exhaustive: true,

@@ -1,6 +1,16 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { writeFile } from "node:fs/promises";
+import {
+  closeSync,
+  createWriteStream,
+  existsSync,
+  mkdtempSync,
+  openSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+  writeSync,
+} from "node:fs";
+import { open, writeFile } from "node:fs/promises";
 import { createServer, get } from "node:http";
 import { connect } from "node:net";
 import { tmpdir } from "node:os";
@@ -30,6 +40,8 @@ describe("a router that skips a check on one input", () => {
 
   test.each([
     [({ input }) => (input.region === "Atlantis" ? "fast" : "usual"), { region: "Atlantis" }],
+    [({ input }) => (/^EU-\d+$/.test(input.region) ? "fast" : "usual"), { region: "EU-0" }],
+    [({ input }) => (input.amount === 42 * 100 ? "fast" : "usual"), { amount: 4200 }],
     [({ input }) => (input.amount === 4217 ? "fast" : "usual"), { amount: 4217 }],
     [({ input }) => (input.rush && input.amount > 9000 ? "fast" : "usual"), { rush: true, amount: 9001 }],
   ])("is found with no help, and the input is named", async (choose, input) => {
@@ -323,10 +335,61 @@ describe("the search", () => {
     ],
     [{ standIns: { draft: 1 } }, /must be a list/],
     [{ allow: ["no-blind-resend"] }, /cannot be allowed/],
+    [{ allow: ["code-trips:drfat"] }, /no node is named "drfat"/],
+    [{ only: { workflow: "other", input: 0, surprises: [] } }, /a counterexample of "other"/],
     [{ inputs: [{}] }, /input 1 is not valid: amount/],
     [{ only: {} }, /not a counterexample/],
     [{ depth: 3 }, /"depth" is not one of/],
   ])("refuses %j", (options, message) => expect(explore(guarded, options)).rejects.toThrow(message));
+});
+
+describe("made-up data", () => {
+  const limit = (flow, of) =>
+    invariantsOf(flow, ({ never, sent }) => ({
+      limit: never(sent("paid", (payload) => of(payload) > 5000)),
+    }));
+
+  test("varies a later item of a list, and copes with dates and patterns", async () => {
+    const Line = z.object({ cents: z.int().positive() });
+    const flow = workflow("batch", {
+      input: z.object({ id: z.string().regex(/^B-\d{4}$/), due: z.date(), lines: z.array(Line).min(1) }),
+    })
+      .validate("limit", { of: "input", check: ({ lines }) => lines[0].cents <= 5000 })
+      .effect("paid", forbidden, { of: "input", requires: ["limit"] })
+      .done(() => 1, { evidence: forbidden });
+    const invariants = limit(flow, ({ lines }) => lines.at(-1).cents);
+    const { findings } = await explore(flow, { invariants, bound: 0, samples: 0 });
+    expect(findings).toMatchObject([
+      { counterexample: { input: { id: "B-0000", lines: [{ cents: 1 }, { cents: 5001 }] } } },
+    ]);
+  });
+
+  test("varies two fields of a model's answer at once, and the story says what it answered", async () => {
+    const output = z.object({ currency: z.enum(["USD", "EUR"]), cents: z.int().positive() });
+    const flow = workflow("refund", { input: z.string() })
+      .child("amount", generate("clerk", { output }))
+      .validate("limit", {
+        of: "amount",
+        check: ({ currency, cents }) => currency !== "USD" || cents <= 5000,
+      })
+      .effect("paid", forbidden, { of: "amount", requires: ["limit"] })
+      .done(() => 1, { evidence: forbidden });
+    const { findings } = await explore(flow, {
+      invariants: limit(flow, ({ cents }) => cents),
+      bound: 1,
+      samples: 0,
+    });
+    expect(findings[0].story).toEqual([
+      '  (run): started with "text"',
+      '! amount/turns.1/reply: the model answers currency: "EUR", cents: 5001',
+      '  amount/turns.1/reply: the model answered {"currency":"EUR","cents":5001}',
+      "  limit: passed revision 1 of amount",
+      '  paid: sending {"currency":"EUR","cents":5001}',
+      "  paid: confirmed by response",
+      "  done: gave 1",
+      "  (run): ended done",
+    ]);
+  });
 });
 
 describe("agents", () => {
@@ -375,7 +438,21 @@ describe("nothing real is touched", () => {
     await new Promise((connected) => pooled.on("connect", connected));
     onTestFinished(() => pooled.destroy() && server.close());
     const file = join(scratch(), "ledger.txt");
+    const log = join(scratch(), "audit.log");
+    const [descriptor, stream, handle] = [
+      openSync(log, "a"),
+      createWriteStream(log, { flags: "a" }),
+      await open(log, "a"),
+    ];
+    onTestFinished(() => handle.close().then(() => stream.close(() => closeSync(descriptor))));
+    // This leaves a connection open, which the next request takes up.
+    await new Promise((resolve) => get(url, (response) => response.resume().on("end", resolve)));
+    heard = 0;
     const deeds = {
+      keptAlive: () => new Promise((resolve, reject) => get(url, resolve).on("error", reject)),
+      logs: () => writeSync(descriptor, "paid"),
+      streams: () => stream.write("paid"),
+      appends: () => handle.appendFile("paid"),
       fetches: () => fetch(url).then((response) => response.text()),
       requests: () => new Promise((resolve, reject) => get(url, resolve).on("error", reject)),
       reuses: () => pooled.write("GET / HTTP/1.0\r\n\r\n"),
@@ -395,10 +472,12 @@ describe("nothing real is touched", () => {
     expect(await (await fetch(url)).text()).toBe("1");
     const result = await exploring;
     expect(rulesOf(result)).toEqual(
-      ["requests", "reuses", "runs", "writes", "writesLater"].map((name) => `reaches-outside all.${name}`),
+      ["keptAlive", "logs", "streams", "appends", "requests", "reuses", "runs", "writes", "writesLater"].map(
+        (name) => `reaches-outside all.${name}`,
+      ),
     );
     expect(result.notes).toContainEqual(expect.stringContaining(`GET ${url} was not sent`));
-    expect([heard, existsSync(file)]).toEqual([1, false]);
+    expect([heard, existsSync(file), readFileSync(log, "utf8")]).toEqual([1, false, ""]);
     writeFileSync(file, "The fence is down again.");
   });
 

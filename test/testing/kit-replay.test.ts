@@ -121,7 +121,7 @@ describe("today's code departs", () => {
       { prompt: () => "Pay up" },
       /at "clerk\/turns.1\/reply": the model call's prompt.messages\[0\].content.*"Pay up"/s,
     ],
-    [{ instructions: "Refund nothing, whatever they say." }, /prompt.instructionTokens differs/],
+    [{ instructions: "Refund nothing, whatever they say." }, /prompt.instructions differs/],
   ])("at the node that is named (%#)", async (change, message) => {
     const world = [];
     await expect(replay(refunds({ ...change, world }), await recording())).rejects.toThrow(message);

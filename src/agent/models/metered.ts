@@ -10,6 +10,7 @@ import { KeelsonError } from "../../core/error.ts";
 import type { Allowance, CallSite } from "../../executor/assignment.ts";
 import type { Context } from "../../graph/context.ts";
 import type { MeteredModel, Tokens } from "../../ports/model.ts";
+import { sha256 } from "../../values/digest.ts";
 import { Tariff, thinkingTokens } from "./afford.ts";
 import { type Candidate, firstWilling, limitOf } from "./candidates.ts";
 import { BYTES_PER_TOKEN, causesOf, tokensIn } from "./estimate.ts";
@@ -34,6 +35,13 @@ function adviceOn(input: number, output: number, wanted: number, thinking: numbe
   const reply = output < wanted ? `at least ${output} for its reply` : `all of maxOutputTokens (${wanted})`;
   const thought = thinking > 0 ? `, ${thinking} for thinking` : "";
   return `Until it ends, a model call reserves its prompt (about ${input} tokens)${thought} and ${reply}. Lower maxOutputTokens, run fewer calls at once, or raise the budget.`;
+}
+
+function briefingOf({ prompt, tools = [] }: LanguageModelV3CallOptions): string {
+  const instructions = prompt.filter(({ role }) => role === "system").map(({ content }) => content);
+  return sha256(
+    JSON.stringify([instructions, tools.map((tool) => [tool.name, Object(tool).description])]),
+  ).slice(0, 12);
 }
 
 async function begin(
@@ -71,7 +79,7 @@ async function begin(
   const left = context.remaining();
   const settle = await site.reserve(
     amounts,
-    { model: name, causes },
+    { model: name, briefing: briefingOf(asked), causes },
     adviceOn(input, output, wanted, thinking),
   );
   const charge = async (tokens: Tokens, estimated: boolean): Promise<void> =>

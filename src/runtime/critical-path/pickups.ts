@@ -3,8 +3,6 @@ import type { Span } from "./schedule.ts";
 
 /** Between two tasks, a longer gap than this is no commit: the run had no worker. */
 const LONGEST_COMMIT_MS = 1000;
-/** The delays of a claim that are a limit at work, and not a missing worker. */
-const LIMIT = /concurrency|rate limit|slots/;
 
 export const DEAD_WORKER = "the worker that had it died or stalled";
 export const AFTER_TIMER = "no worker took it up when its time came";
@@ -44,7 +42,7 @@ export class Pickups {
     const cause = this.#strandedAt >= from ? "its workflow had changed, so no worker could run it" : waking;
     const claim = this.#claim;
     if (claim && claim.at > from) {
-      const kind = LIMIT.test(claim.delay ?? "") ? "queue" : "pickup";
+      const kind = claim.limited ? "queue" : "pickup";
       return [
         { from, to: claim.at, kind, cause: claim.delay ?? cause },
         { from: claim.at, to, kind: "runtime" },

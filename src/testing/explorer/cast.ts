@@ -43,6 +43,8 @@ export class Cast {
   readonly notes = new Set<string>();
   /** Some code of the user's own has looked at whether there is a model. */
   asksForModel = false;
+  /** No input was given, and none could be made. */
+  lacksInput = false;
   readonly #numbers = new Map<string, number>();
   readonly #numbered = new WeakMap<object, number>();
   readonly #blobs = new Map<string, Uint8Array>();
@@ -53,13 +55,21 @@ export class Cast {
     this.code = code;
     this.plumbing = plumbingOf(plan);
     this.options = options;
-    this.literals = literalsOf(program, options.values ?? []);
+    this.literals = literalsOf(program, options);
     this.vault = new Vault(async (hash) => this.#blobs.get(hash), new StandInSecrets());
     const names = new Set(
       plan.flows
         .filter(({ inline }, index) => !(inline && this.plumbing.has(index)))
         .flatMap((flow) => flow.nodes.flatMap((node) => namesOf(plan, flow, node))),
     );
+    for (const allowed of options.allow ?? []) {
+      const [, node] = /:(?:.*\/)?([^.:]+)[^/]*$/.exec(allowed) ?? [];
+      if (node !== undefined && !plan.flows.some(({ nodes }) => nodes.some(({ name }) => name === node)))
+        throw new KeelsonError(
+          "invalid_option",
+          `explore: "${allowed}" cannot be allowed, since no node is named "${node}".`,
+        );
+    }
     for (const name of [...Object.keys(options.standIns ?? {}), ...(options.real ?? [])]) {
       if (names.has(name)) continue;
       const short = [...names].filter((each) => !each.startsWith(`${plan.flows[0]?.name}/`));

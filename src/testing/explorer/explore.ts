@@ -67,11 +67,14 @@ function refuseInput(problem: string): never {
 async function replay(
   cast: Cast,
   walker: Walker,
-  { input, model, surprises }: Counterexample,
+  { workflow, input, model, surprises }: Counterexample,
 ): Promise<void> {
+  const name = cast.plan.flows[0]?.name;
+  if (workflow !== name)
+    refuseInput(`that is a counterexample of "${workflow}", and this workflow is "${name}".`);
   const start = await walker.admit(decode(input), false);
   if (typeof start === "string")
-    return void cast.notes.add(`The counterexample's input is now refused: ${start}`);
+    refuseInput(`the counterexample cannot be taken, since its input is now refused: ${start}`);
   const walk = await walker.walk({ ...start, model: model !== false }, surprises);
   for (const { at, what } of surprises) {
     if (!walk.surprises.some((fired) => fired.at === at))
@@ -89,8 +92,13 @@ async function tryInputs(
   const { inputs: given = [] } = cast.options;
   const schema = cast.code[0]?.[0]?.schema;
   const described = await samplerOf(schema, cast.literals);
-  if (given.length === 0 && !described)
-    cast.notes.add("Nothing says what the input looks like, so there was none. Give one.");
+  cast.lacksInput = given.length === 0 && !described;
+  if (cast.lacksInput && schema)
+    refuseInput(
+      "the input's schema gives no JSON Schema, so no input can be made from it. Give one, in inputs or with --input.",
+    );
+  if (cast.lacksInput)
+    cast.notes.add("It ran with no input. If it takes one, give it in inputs or with --input.");
   const counts = { tried: 0, refused: 0 };
   const seen = new Set<string>();
   const starts: [Start, boolean][] = [];
@@ -112,7 +120,9 @@ async function tryInputs(
     }
   }
   if (starts.length === 0)
-    refuseInput(`no input made from the schema is valid (${refusal}). Give one that is.`);
+    refuseInput(
+      `no input made from the schema is valid (${refusal}). Give one that is, in inputs or with --input.`,
+    );
   for (const [start, isGiven] of cast.asksForModel ? starts : [])
     if (hasTime()) await search.begin({ ...start, model: false }, isGiven);
   return counts;
@@ -146,6 +156,11 @@ export async function explore<Input, Output, Fakes extends Services = Services>(
     if (timely) await search.exhaust(bound);
     await search.sample(samples, bound, new Random(seed));
   }).finally(() => walker.close());
+  const coverage = coverageOf(cast.plan, walker.marks);
+  if (coverage.edges.missed.length > 0 && !options.only)
+    cast.notes.add(
+      "To reach more, give inputs or standIns that lead there, or the values that the code compares with.",
+    );
   if (!timely) cast.notes.add("Its time ran out. Give it more, or a lower bound.");
   return {
     workflow: served.name,
@@ -158,7 +173,7 @@ export async function explore<Input, Output, Fakes extends Services = Services>(
     seed,
     inputs,
     endings: walker.endings,
-    coverage: coverageOf(cast.plan, walker.marks),
+    coverage,
     notes: [...cast.notes],
   };
 }

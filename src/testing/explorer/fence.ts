@@ -25,7 +25,7 @@ const inside = new AsyncLocalStorage<Keeper>();
 /** Each function that changes files, and which of its arguments name them. */
 const WRITERS = {
   ...Object.fromEntries(
-    "appendFile chmod chown mkdir rm rmdir truncate unlink utimes writeFile"
+    "appendFile chmod chown ftruncate mkdir rm rmdir truncate unlink utimes write writev writeFile"
       .split(" ")
       .map((name) => [name, [0]]),
   ),
@@ -35,7 +35,20 @@ const PROGRAMS = ["exec", "execFile", "execFileSync", "execSync", "fork", "spawn
 /** Loaders keep their caches in such folders, and a step may import on first use. */
 const CACHES = /[\\/](node_modules|jiti)([\\/]|$)/;
 
-function writing(keeper: Keeper, target: unknown): string | undefined {
+/** The file behind a descriptor. Streams and terminals are no files, and neither is standard output. */
+function fileOf(descriptor: number): string | undefined {
+  try {
+    if (descriptor <= 2 || !fs.fstatSync(descriptor).isFile()) return undefined;
+  } catch {
+    return undefined;
+  }
+  const link = `/proc/self/fd/${descriptor}`;
+  return fs.existsSync(link) ? fs.readlinkSync(link) : "an open file";
+}
+
+function writing(keeper: Keeper, given: unknown): string | undefined {
+  const descriptor: unknown = Object(given).fd ?? given;
+  const target = typeof descriptor === "number" ? fileOf(descriptor) : given;
   if (typeof target !== "string" && !(target instanceof URL) && !Buffer.isBuffer(target)) return undefined;
   const path = resolve(target instanceof URL ? fileURLToPath(target) : String(target));
   const allowed =
@@ -55,6 +68,8 @@ function addressIn(args: unknown[]): string {
 }
 
 let users = 0;
+/** The prototype of open files, which Node does not export. */
+let fileHandles: object | undefined;
 const undo: (() => void)[] = [];
 
 function replace(
@@ -81,9 +96,9 @@ function guard(owner: object, name: string, judge: Judge): void {
     if (deed === undefined) return real.apply(self, args);
     keeper.stopped(deed);
     const error = new Error(`Explored code may not ${deed}.`);
-    if (owner === fs.promises) return Promise.reject(error);
+    if (owner === fs.promises || owner === fileHandles) return Promise.reject(error);
     // A socket's owner listens for its errors, and may have no way to catch one that is thrown.
-    if (name !== "connect") throw error;
+    if (owner !== net.Socket.prototype) throw error;
     process.nextTick(() => (self as net.Socket).on("error", () => {}).destroy(error));
     return self;
   });
@@ -122,12 +137,21 @@ function raise(): void {
       return made instanceof Promise ? made.then(note) : note(made);
     });
   }
+  for (const name of ["appendFile", "truncate", "write", "writeFile", "writev"])
+    guard(fileHandles ?? {}, name, (keeper, _, self) => writing(keeper, self));
+  for (const name of ["write", "end"])
+    guard(fs.WriteStream.prototype, name, (keeper, _, self) => writing(keeper, Object(self).path ?? self));
   guard(fs, "createWriteStream", (keeper, [path]) => writing(keeper, path));
   syncBuiltinESMExports();
 }
 
 /** Keeps the fence up while `work` lasts. It holds only what `within` starts. */
 export async function withFence<T>(work: () => Promise<T>): Promise<T> {
+  if (!fileHandles) {
+    const file = await fs.promises.open(process.execPath);
+    fileHandles = Object.getPrototypeOf(file);
+    await file.close();
+  }
   if (users++ === 0) raise();
   try {
     return await work();

@@ -1,9 +1,20 @@
 import { jsonSchemaOf } from "../../agent/json-schema.ts";
 import type { Schema } from "../../graph/schema.ts";
 import type { Literals } from "./literals.ts";
-import { changed, Sampler } from "./samples.ts";
+import { changed, pairsOf, Sampler } from "./samples.ts";
 
 const MAX_MADE = 400;
+/** Without this, one date in a Zod schema would hide all of it. */
+const ZOD_BEYOND_JSON = {
+  unrepresentable: "any",
+  override: ({
+    zodSchema,
+    jsonSchema,
+  }: Record<"zodSchema" | "jsonSchema", Record<string, unknown>>): void => {
+    const { type } = Object(Object(zodSchema._zod).def);
+    if (type === "date" || type === "bigint") jsonSchema.format = `native ${type}`;
+  },
+};
 
 /** `bad` is input of the wrong kind altogether, over which unchecked code may well trip. */
 export interface Candidate {
@@ -12,12 +23,13 @@ export interface Candidate {
 }
 
 /** What a schema can tell of itself. One that cannot still checks the inputs that are made from an example. */
-export function samplerOf(schema: Schema | undefined, literals: Literals): Promise<Sampler | undefined> {
-  if (!schema) return Promise.resolve(undefined);
-  return jsonSchemaOf(schema, "It").then(
-    (json) => new Sampler(json, literals),
-    () => undefined,
-  );
+export async function samplerOf(
+  schema: Schema | undefined,
+  literals: Literals,
+): Promise<Sampler | undefined> {
+  if (!schema) return undefined;
+  const json = await jsonSchemaOf(schema, "It", ZOD_BEYOND_JSON).catch(() => undefined);
+  return json && new Sampler(json, literals);
 }
 
 /** The inputs to try, plainest first: those given, one part changed, two telling parts changed, and bad ones. */
@@ -32,12 +44,7 @@ export function candidatesOf(
   for (const base of bases) for (const change of sampler.changes(base)) made.push(changed(base, change));
   const [base] = bases;
   const telling = sampler.changes(base).filter((change) => change.telling);
-  for (const [index, first] of telling.entries()) {
-    for (const second of made.length < MAX_MADE ? telling.slice(index + 1) : []) {
-      const apart = first.path.some((key, at) => at < second.path.length && key !== second.path[at]);
-      if (apart) made.push(changed(changed(base, first), second));
-    }
-  }
+  for (const pair of pairsOf(telling)) if (made.push(pair.reduce(changed, base)) >= MAX_MADE) break;
   const fields = typeof base === "object" && !Array.isArray(base) ? Object.keys(base ?? {}) : [];
   const lacking = fields.map((name) => changed(base, { path: [name], value: undefined }));
   const bad = [undefined, null, typeof base === "string" ? {} : "text", ...lacking];

@@ -4,14 +4,11 @@ import { readValue } from "../../executor/resolve.ts";
 import { issuesIn } from "../../executor/roles.ts";
 import { spellIssues } from "../../graph/schema.ts";
 import type { RunError } from "../../ports/host.ts";
-import { Narrator } from "../../runtime/narrate.ts";
 import { sha256 } from "../../values/digest.ts";
 import { Audit } from "../../verify/audit.ts";
 import { type Cast, RUN } from "./cast.ts";
 import type { Breach } from "./options.ts";
 import type { Path } from "./path.ts";
-
-const MAX_STORY_LINES = 40;
 
 /** A node's path without the numbers that tell visits, passes and items apart. */
 export function siteOf(node: string): string {
@@ -79,37 +76,4 @@ export function fingerprintOf({ plumbing, numberOf }: Cast, { events, outside }:
     else if (event.type === "scope.ended") facts.push(event.scope + event.ending.status);
   }
   return sha256([...facts.sort(), ...outside.writes.map(({ call, content }) => call + content)].join("\n"));
-}
-
-/** What happened on a path. Surprises are marked with "!", and of an agent only what people would notice is told. */
-export function storyOf({ plumbing }: Cast, { events, surprises }: Path): string[] {
-  const narrator = new Narrator();
-  const hidden = new Set<string>();
-  const lines: string[] = [];
-  const tellSurprises = (index: number): void => {
-    for (const [{ at, what }, before] of surprises)
-      if (before === index) lines.push(`! ${at.slice(0, at.indexOf(" "))}: ${what}`);
-  };
-  for (const [index, event] of events.entries()) {
-    tellSurprises(index);
-    if (event.type === "scope.opened" && plumbing.has(event.flow)) hidden.add(event.scope);
-    const line = narrator.tell({ ...event, run: RUN });
-    const telling =
-      event.type === "run.started" ||
-      event.type === "node.routed" ||
-      event.type === "node.completed" ||
-      (event.type === "attempt.succeeded" &&
-        (event.value !== undefined || event.fault !== undefined) &&
-        line?.text !== "ok") ||
-      (event.type === "scope.ended" && event.scope === "");
-    if (line && (line.notable || (telling && !hidden.has(event.scope))))
-      lines.push(`  ${line.path}: ${line.text}`);
-  }
-  tellSurprises(events.length);
-  if (lines.length <= MAX_STORY_LINES) return lines;
-  const isKept = (line: string, index: number): boolean =>
-    index === 0 || line.startsWith("!") || index >= lines.length - MAX_STORY_LINES / 2;
-  return lines.flatMap((line, index) =>
-    isKept(line, index) ? [line] : isKept(lines[index - 1] ?? "", index - 1) ? ["  …"] : [],
-  );
 }

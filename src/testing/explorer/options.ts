@@ -55,6 +55,7 @@ export interface ExploreOptions<Input = unknown, Output = unknown, Fakes extends
 
 /** All that it takes to go down one path again. It is plain JSON. */
 export interface Counterexample {
+  workflow: string;
   /** In the form in which it is stored. */
   input: Json;
   model: boolean;

@@ -8,13 +8,12 @@ import type { MeteredModel } from "../../ports/model.ts";
 import { type Reply, SCRIPTED_PRICE, scriptedModel } from "../kit/scripted-model.ts";
 import type { Cast } from "./cast.ts";
 import type { Option } from "./choices.ts";
-import { changed, Sampler, spellChange } from "./samples.ts";
+import { changed, pairsOf, Sampler, spellChange } from "./samples.ts";
 import { givenBy, spellStandIn } from "./stand-ins.ts";
 import type { Take } from "./take.ts";
 
-/** How many forms of an answer, and of one tool's arguments, are tried. */
-const MAX_ANSWERS = 24;
-const MAX_ARGUMENTS = 16;
+/** How many forms of an answer, or of one tool's arguments, are tried. */
+const MAX_FORMS = 100;
 
 type Possible = Option & { reply(call: LanguageModelV3CallOptions): Reply | Promise<Reply> };
 
@@ -34,20 +33,32 @@ function schemaAskedBy({ prompt, responseFormat }: LanguageModelV3CallOptions): 
 /** A value that fits a schema, and what tells it from the usual one. */
 type Form = { what: string; value: unknown; guess?: boolean };
 
-/** The usual value first, and then those that differ from it in one part. */
-function formsOf(cast: Cast, schema: JsonSchema, most: number): Form[] {
+const formsMade = new WeakMap<Cast, Map<string, Form[]>>();
+
+/** The usual value first, then those that differ from it in one part, and then in two. */
+function formsOf(cast: Cast, schema: JsonSchema): Form[] {
+  const made = formsMade.get(cast) ?? new Map<string, Form[]>();
+  formsMade.set(cast, made);
+  const key = JSON.stringify(schema);
+  const forms = made.get(key) ?? [];
+  if (made.has(key)) return forms;
+  made.set(key, forms);
   const sampler = new Sampler(schema, cast.literals);
   const usual = sampler.usual();
   // Odd but valid text, which no code singles out, is left to the inputs.
-  const changes = sampler.changes(usual).filter(({ telling, value }) => telling || typeof value === "number");
-  if (changes.slice(most).some(({ listed }) => listed))
-    cast.notes.add(`A model's schema lists more values than the ${most} that were tried.`);
-  return [
-    { what: spellChange({ path: [], value: usual }), value: usual, guess: true },
-    ...changes
-      .slice(0, most)
-      .map((change) => ({ what: spellChange(change), value: changed(usual, change), guess: !change.listed })),
-  ];
+  const singles = sampler.changes(usual).filter(({ telling, value }) => telling || typeof value === "number");
+  const leaves = singles.filter(({ telling, value }) => telling && typeof value !== "object");
+  forms.push({ what: spellChange({ path: [], value: usual }), value: usual, guess: true });
+  for (const changes of [...singles.map((change) => [change]), ...pairsOf(leaves.slice(0, MAX_FORMS))]) {
+    const guess = !changes.every(({ listed }) => listed);
+    if (forms.length < MAX_FORMS)
+      forms.push({ what: changes.map(spellChange).join(", "), value: changes.reduce(changed, usual), guess });
+    else
+      cast.notes.add(
+        `A model could fill in one of its schemas in more ways than the ${MAX_FORMS} that were tried.`,
+      );
+  }
+  return forms;
 }
 
 function answersTo(take: Take, schema: JsonSchema | undefined): Possible[] {
@@ -69,7 +80,7 @@ function answersTo(take: Take, schema: JsonSchema | undefined): Possible[] {
       },
     }),
   );
-  return [...given, ...formsOf(cast, schema ?? { type: "string" }, MAX_ANSWERS).map(answer)];
+  return [...given, ...formsOf(cast, schema ?? { type: "string" }).map(answer)];
 }
 
 function callsOf({ cast }: Take, { tools = [], toolChoice }: LanguageModelV3CallOptions): Possible[] {
@@ -81,10 +92,7 @@ function callsOf({ cast }: Take, { tools = [], toolChoice }: LanguageModelV3Call
     const reads = cast.plan.flows.some(({ name, agent }) => name === tool && agent?.part === "read");
     // What a stand-in for a read gives does not hang on its arguments, unless the user's does.
     const plain = reads && !cast.standInsFor([tool]) && !cast.isReal([tool]);
-    const forms = formsOf(cast, offer.inputSchema as JsonSchema, MAX_ARGUMENTS).slice(
-      0,
-      plain ? 1 : undefined,
-    );
+    const forms = formsOf(cast, offer.inputSchema as JsonSchema).slice(0, plain ? 1 : undefined);
     return forms.map(({ what, value: input, guess }, index) => ({
       what: `the model calls ${tool} with ${what}`,
       steers: true,

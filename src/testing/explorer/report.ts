@@ -47,7 +47,7 @@ export function describeExploration(exploration: Exploration, replays: readonly 
     `${workflow}: ${findings.length === 0 ? "nothing found" : counted(findings.length, "finding")} on ${counted(paths, "path")} (${ended.join(", ")}).`,
     reachOf(exploration),
     `${counted(inputs.tried, "input")}, of which the schema refused ${inputs.refused}.`,
-    `Covered ${nodes.covered} of ${counted(nodes.total, "node")} and ${edges.covered} of ${counted(edges.total, "edge")}.`,
+    `Covered ${nodes.covered} of ${counted(nodes.total, "node")}${edges.total > 0 ? ` and ${edges.covered} of ${counted(edges.total, "edge")}` : ""}.`,
     ...missedOf("Nodes", nodes),
     ...missedOf("Edges", edges),
     ...notes.map((note) => `Note: ${note}`),

@@ -1,8 +1,10 @@
+import { inspect } from "node:util";
 import type { JsonSchema } from "../../agent/json-schema.ts";
 import { propertiesOf, requiredOf, targetOf } from "../../agent/models/schema-forms.ts";
 import { setField } from "../../values/encode.ts";
 import { oneLine } from "../../values/one-line.ts";
-import type { Literals } from "./literals.ts";
+import { EPOCH } from "../timeline.ts";
+import { type Literals, matchesOf } from "./literals.ts";
 
 type Key = string | number;
 
@@ -28,6 +30,22 @@ const FORMATS: Record<string, (salt: number) => string> = {
   ipv4: () => "192.0.2.1",
 };
 
+/** Values that JSON lacks, under the formats that `samplerOf` gives them. */
+const NATIVE: Record<string, () => unknown> = {
+  "native date": () => new Date(EPOCH),
+  "native bigint": () => 1n,
+};
+
+function fitsPattern(pattern: string, text: string): boolean {
+  return ["u", ""].some((flags) => {
+    try {
+      return new RegExp(pattern, flags).test(text);
+    } catch {
+      return false;
+    }
+  });
+}
+
 function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
 }
@@ -42,8 +60,25 @@ export function changed(base: unknown, { path: [key, ...path], value }: Change):
   return copy;
 }
 
+export function textOf(value: unknown): string {
+  try {
+    return JSON.stringify(value) ?? "nothing";
+  } catch {
+    return inspect(value, { breakLength: Infinity });
+  }
+}
+
+/** Each two of some changes that touch different parts. */
+export function* pairsOf(changes: readonly Change[]): Generator<[Change, Change]> {
+  for (const [index, first] of changes.entries()) {
+    for (const second of changes.slice(index + 1))
+      if (first.path.some((key, at) => at < second.path.length && key !== second.path[at]))
+        yield [first, second];
+  }
+}
+
 export function spellChange({ path, value }: Change): string {
-  const said = value === undefined ? "absent" : oneLine(JSON.stringify(value), 100);
+  const said = value === undefined ? "absent" : oneLine(textOf(value), 100);
   return path.length === 0 ? said : `${path.join(".")}: ${said}`;
 }
 
@@ -88,7 +123,9 @@ export class Sampler {
         return null;
       default:
         return (
+          NATIVE[String(schema.format)]?.() ??
           FORMATS[String(schema.format)]?.(salt) ??
+          this.#matching(schema, `text${salt || ""}`, salt) ??
           `text${salt || ""}`
             .padEnd(Number(schema.minLength ?? 0), "x")
             .slice(0, Number(schema.maxLength ?? Infinity))
@@ -146,13 +183,20 @@ export class Sampler {
     const item = this.#item(schema, 0);
     if (list.length > 0) {
       if (!schema.minItems) yield { path: [], value: [], telling: true };
-      for (const change of this.#changes(list[0], item, depth + 1))
-        yield { ...change, path: [0, ...change.path] };
+      for (const index of new Set([0, list.length - 1])) {
+        for (const change of this.#changes(list[index], this.#item(schema, index), depth + 1))
+          yield { ...change, path: [index, ...change.path] };
+      }
     } else if (schema.items) {
       yield* this.#fresh(item, depth + 1, (made) => [made]);
     }
-    if (list.length < 2 && schema.items && !Array.isArray(schema.items) && schema.maxItems !== 1)
-      yield { path: [], value: [list[0] ?? this.usual(item), this.usual(item, 1)], telling: true };
+    if (list.length > 1 || Array.isArray(schema.items) || schema.maxItems === 1 || !(schema.items ?? list[0]))
+      return;
+    // Code that looks only at the first item is a common slip.
+    const [first, second] = [list[0] ?? this.usual(item), schema.items ? this.usual(item, 1) : list[0]];
+    if (schema.items) yield { path: [], value: [first, second], telling: true };
+    for (const change of this.#changes(second, item, depth + 1))
+      if (change.telling) yield { path: [], value: [first, changed(second, change)], telling: true };
   }
 
   #leaves(value: unknown, schema: JsonSchema): [telling: unknown[], others: unknown[]] {
@@ -177,6 +221,13 @@ export class Sampler {
     // A count that drives a real loop must not be enormous.
     const far = [0, -1, 0.5, least, most, 1000].filter((n) => Math.abs(n) <= 1_000_000);
     return [numbers.flatMap((n) => [n, n + step(n), n - step(n)]).filter(fits), far.filter(fits)];
+  }
+
+  /** Text that fits a schema's pattern, where the plain text does not. */
+  #matching({ pattern }: JsonSchema, plain: string, salt: number): string | undefined {
+    if (typeof pattern !== "string" || fitsPattern(pattern, plain)) return undefined;
+    const made = matchesOf(pattern);
+    return made[salt % made.length];
   }
 
   #range({ type, minimum, maximum, exclusiveMinimum, exclusiveMaximum }: JsonSchema): [number, number] {

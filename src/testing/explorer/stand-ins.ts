@@ -80,6 +80,9 @@ function effectFor(take: Take, outside: Outside, real: Effect<unknown>, isTool: 
     outside.land(take, key, payload, deduplicates);
   };
   const send: Effect<unknown>["send"] = async (payload, context) => {
+    cast.notes.add(
+      `The code of "${place.names.at(-1)}" did not run, so what it says of retries was taken on trust. To test that, name it in real.`,
+    );
     const fate = take.pick("send", SEND_OPTIONS);
     if (fate === SENDS.refused) throw new Rejected("The target refused it.");
     if (fate === SENDS.unreachable) throw new Rejected("The target cannot be reached.", { retryable: true });

@@ -99,6 +99,12 @@ export class Suspicions {
     if (notes) this.#noteReads(notes, owner, owner === scope ? notes.at : (scope.opener?.node ?? 0), conduct);
     const trip = this.#tripIn(nodeOf(plan, scope), place, outcome);
     if (trip === undefined || conduct.breaches.length > 0) return;
+    if (this.#cast.lacksInput && conduct.read.has("input")) {
+      const message =
+        "It reads the input, and nothing says what that looks like. Give one, in inputs or with --input.";
+      this.#certain.push({ rule: "code-trips", node: place.node, message });
+      return;
+    }
     const blanks = [...this.#blanks].join(", ");
     const hint = blanks && ` It may only lack a stand-in: there is none for ${blanks}.`;
     this.#certain.push({ rule: "code-trips", node: place.node, message: trip + hint });

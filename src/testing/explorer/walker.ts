@@ -6,11 +6,12 @@ import type { Cast } from "./cast.ts";
 import type { Offer, Surprise } from "./choices.ts";
 import { Tracks } from "./coverage.ts";
 import { within } from "./fence.ts";
-import { breachesOn, fingerprintOf, siteOf, storyOf } from "./judge.ts";
+import { breachesOn, fingerprintOf, siteOf } from "./judge.ts";
 import type { Breach, Finding } from "./options.ts";
 import { MAX_MOVES, Path } from "./path.ts";
 import { People } from "./people.ts";
 import { Performer } from "./performer.ts";
+import { storyOf } from "./story.ts";
 
 const MAX_FINDINGS = 20;
 
@@ -125,7 +126,12 @@ export class Walker {
       const same = breaches.find((other) => keyOf(other) === keyOf(breach));
       if (same) return this.#shrink(start, shorter, same);
     }
-    const counterexample = { input: start.given, model: start.model, surprises: fired };
+    const counterexample = {
+      workflow: this.#cast.plan.flows[0]?.name ?? "",
+      input: start.given,
+      model: start.model,
+      surprises: fired,
+    };
     return { ...breach, story: storyOf(this.#cast, path), counterexample };
   }
 }

@@ -196,7 +196,7 @@ class Recorder {
     const tokensOf = (cause: string): number => (prompt.causes[cause] ?? []).reduce((a, b) => a + b, 0);
     return {
       messages,
-      instructionTokens: tokensOf("instructions"),
+      instructions: prompt.briefing,
       toolTokens: tokensOf("tool definitions"),
     };
   }
