@@ -166,7 +166,7 @@ export function parseOrder(argv: string[]): Order | undefined {
   )
     .option("--input <json>", "a typical input: JSON or @FILE; repeat it for more", gather)
     .option("--bound <n>", "take every path with up to this many surprises (default: 2)", whole)
-    .option("--samples <n>", "paths with more, picked at random (default: 100)", whole)
+    .option("--samples <n>", "paths with more, picked at random (default: 50)", whole)
     .option("--seed <n>", "for those picks (default: 1)", whole)
     .option("--time <duration>", "when to stop, and say how far it got (default: 2m)")
     .option("--allow <rule>", "a suspicion that is meant, as RULE or RULE:NODE", gather)

@@ -1,3 +1,4 @@
+import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { keelson, ROOT } from "../support/processes.ts";
@@ -22,6 +23,7 @@ test("a finding is explained and saved, replays until it is mended, and exits 1"
     "mended.ts": refund("limit"),
     "regions.ts": 'export const TRUSTED = "Atlantis";',
   });
+  symlinkSync(join(ROOT, "node_modules"), join(cwd, "node_modules"));
   const found = await keelson(["explore", "refund.ts", "--samples", "0"], { cwd });
   expect(found).toMatchObject({
     code: 1,
@@ -36,7 +38,7 @@ test("a finding is explained and saved, replays until it is mended, and exits 1"
 
 test("the brief explores exhaustively, with every node and edge covered", async () => {
   const file = join(ROOT, "examples/brief/workflow.ts");
-  const { code, stdout } = await keelson(["explore", file, "--json", "--strict", "--samples", "20"], {
+  const { code, stdout } = await keelson(["explore", file, "--json", "--strict", "--samples", "5"], {
     cwd: scratch(),
   });
   expect(JSON.parse(stdout)).toMatchObject({

@@ -27,14 +27,14 @@ export class Pickups {
   /** Why a task that becomes ready in this commit may find no worker. Absent if a worker made the commit. */
   waking?: string;
   #seq = 0;
-  #claim?: { at: number; delay?: string };
+  #claim?: { at: number; delay?: string; limited?: true };
   #strandedAt = -Infinity;
 
   see(event: TraceEvent, at: number): void {
     if (event.seq !== this.#seq || event.type === "attempt.succeeded") this.waking = undefined;
     this.#seq = event.seq;
     this.waking = WAKINGS[event.type] ?? this.waking;
-    if (event.type === "run.claimed") this.#claim = { at, delay: event.delay };
+    if (event.type === "run.claimed") this.#claim = { at, delay: event.delay, limited: event.limited };
     if (event.type === "run.stranded") this.#strandedAt = at;
   }
 

@@ -39,6 +39,7 @@ export class Attempt {
   readonly #visit: string;
   /** The user's own code, or a tool. Keelson's own is not made to fail. */
   readonly #mayFail: boolean;
+  readonly #isGlue: boolean;
 
   constructor(cast: Cast, course: Course, scope: Scope) {
     const { plan } = cast;
@@ -65,6 +66,8 @@ export class Attempt {
     const reads = flow.agent?.part === "read" && kind === "step";
     const own =
       kind === "step" || flow.inline || (kind !== "review" && (on?.error ?? on?.timeout) !== undefined);
+    this.#isGlue =
+      cast.plumbing.has(scope.flow) && !["step", "effect", "review"].includes(kind) && role !== "evidence";
     this.#mayFail = reads || (works && own === true && !cast.plumbing.has(scope.flow));
   }
 
@@ -72,7 +75,8 @@ export class Attempt {
   play(performer: Performer, accompanied: boolean): Promise<void> | undefined {
     const course = this.#course;
     const take = this.#take;
-    const before = course.choices.pick(take.pointAt("before", this.#optionsBefore()));
+    const options = this.#optionsBefore();
+    const before = options.length > 0 ? course.choices.pick(take.pointAt("before", options)) : undefined;
     const recalled = before === undefined && performer.recall(course, this.#scope, take);
     if (recalled) this.#conclude(recalled, accompanied);
     else if (before === DIES_BEFORE) course.crash();
@@ -120,7 +124,8 @@ export class Attempt {
   }
 
   #optionsBefore(): Option[] {
-    const options: Option[] = [{ what: DIES_BEFORE, lone: true }];
+    // Any other attempt is lost in the same way whether or not its code ran.
+    const options: Option[] = this.#take.place.role === "send" ? [{ what: DIES_BEFORE, lone: true }] : [];
     const { failsForGood: lone } = this.#take.place;
     const { retry, timeoutMs, idleMs, on } = this.#node;
     const retries = (retry?.attempts ?? 1) > 1;
@@ -144,6 +149,8 @@ export class Attempt {
     const sending = Object.values(state.scopes).some(
       ({ visit }) => visit?.effect?.inFlight || visit?.effect?.doubt,
     );
+    // Between an agent's model call and its tools, only Keelson's own code runs.
+    if (this.#isGlue && !(sending && accompanied)) return [];
     const options: Option[] = [
       { what: DIES_UNSTORED, lone: !impure && !(sending && accompanied) },
       { what: DIES_STORED, lone: !(sending && accompanied) },

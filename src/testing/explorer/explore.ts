@@ -54,7 +54,7 @@ function limitsOf(options: ExploreOptions): Limits {
   assertInvariants(options.invariants ?? {});
   return {
     bound: settings.count(options.bound ?? 2, "bound", 0),
-    samples: settings.count(options.samples ?? 100, "samples", 0),
+    samples: settings.count(options.samples ?? 50, "samples", 0),
     seed: settings.count(options.seed ?? 1, "seed", 0),
     timeMs: settings.duration(options.time ?? "2m", "time") ?? 0,
   };

@@ -44,7 +44,7 @@ export interface ExploreOptions<Input = unknown, Output = unknown, Fakes extends
   writable?: readonly string[];
   /** Every path with up to this many surprises is taken; 2 unless set. */
   bound?: number;
-  /** How many paths with more are picked at random; 100 unless set. */
+  /** How many paths with more are picked at random; 50 unless set. */
   samples?: number;
   seed?: number;
   /** When the search stops, and says how far it got; two minutes unless set. */

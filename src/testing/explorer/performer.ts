@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { available, deadlineOf, sum } from "../../core/envelope.ts";
 import type { Input, Outcome, Refusal } from "../../core/inputs.ts";
 import { STALE } from "../../core/inputs.ts";
@@ -39,6 +40,10 @@ export interface Performance {
   conduct: Conduct;
 }
 
+function isFork(step: Conduct["steps"][number]): step is Extract<typeof step, { point: unknown }> {
+  return typeof step === "object" && "point" in step;
+}
+
 function leftFor({ state, now }: Stage, scope: Scope): string {
   return `${RESOURCES.map((resource) => available(state, scope, resource))} ${deadlineOf(state, scope) - now}`;
 }
@@ -77,16 +82,20 @@ export class Performer {
       .get(this.#keyOf(stage, scope, take))
       ?.find(
         ({ conduct, saw }) =>
-          conduct.steps.every(
-            (step) => !("point" in step) || stage.choices.peek(step.point) === step.chosen,
-          ) && this.#seenBy(stage, scope, conduct).every((value, index) => value === saw[index]),
+          conduct.steps.every((step) => !isFork(step) || stage.choices.peek(step.point) === step.chosen) &&
+          this.#seenBy(stage, scope, conduct).every((value, index) => value === saw[index]),
       );
     const attempt = known(visitOf(scope).task?.attempt, "an attempt");
     for (const step of found?.conduct.steps ?? []) {
-      if ("point" in step) stage.choices.pick(step.point);
+      if (step === "send") stage.give({ type: "send", scope: scope.id, attempt });
+      else if (typeof step === "function") step(take, stage.outside);
+      else if (isFork(step)) stage.choices.pick(step.point);
       else stage.give({ type: "reserve", scope: scope.id, attempt, ...step });
     }
-    return found;
+    // Whether a send lands twice hangs on the path that it is on.
+    return found && take.place.role === "send"
+      ? { ...found, conduct: { ...found.conduct, breaches: take.conduct.breaches } }
+      : found;
   }
 
   async perform(stage: Stage, scope: Scope, take: Take): Promise<Performance> {
@@ -94,7 +103,7 @@ export class Performer {
     const { conduct, place } = take;
     const outcome = await this.#execute(stage, scope, take);
     // With a `check`, fakes may be anywhere, and every call to them has to be made.
-    if (!conduct.touched && place.role !== "send" && place.role !== "lookup" && !this.#cast.options.check) {
+    if (!conduct.touched && !this.#cast.isReal(place.names) && !this.#cast.options.check) {
       const key = this.#keyOf(stage, scope, take);
       const earlier = this.#remembered.get(key) ?? [];
       earlier.push({ outcome, conduct, saw: this.#seenBy(stage, scope, conduct, left) });
@@ -113,16 +122,17 @@ export class Performer {
   }
 
   /** What an attempt is handed, whether it looks or not. */
-  #keyOf({ state, hasModel }: Stage, scope: Scope, { place }: Take): string {
+  #keyOf({ state, hasModel, outside }: Stage, scope: Scope, { place }: Take): string {
     const { plan, numberOf } = this.#cast;
-    const { failures, losses, loop, node } = visitOf(scope);
+    const { failures, losses, loop, node, effect } = visitOf(scope);
+    const sending = effect ? `${outside.keys.has(effect.key)} ${!scope.stopping}` : "";
     let reworked: Scope | undefined = scope;
     while (reworked && !reworked.rework) reworked = parentOf(state, reworked);
     const subject = positionOf(flowOf(plan, scope), subjectOf(nodeOf(plan, scope)) ?? "");
     let present = "";
     for (const ref of this.#viewOf(state, scope).values) present += ref ? "+" : "-";
     const handed = [scope.values[0], scope.values[subject], scope.values[node], loop?.last].map(numberOf);
-    return `${place.node} ${place.site} ${place.number} ${failures} ${losses} ${hasModel} ${present} ${handed} ${numberOf(reworked?.rework)}`;
+    return `${place.node} ${place.site} ${place.number} ${failures} ${losses} ${hasModel} ${present} ${sending} ${handed} ${numberOf(reworked?.rework)}`;
   }
 
   /** The present values of what an attempt chose to look at. */
@@ -162,8 +172,12 @@ export class Performer {
       },
       emit: () => {},
       write: async (blob) => this.#cast.keep([blob]),
-      permitSend: async () =>
-        take.dead ? STALE : (stage.give({ type: "send", scope: scope.id, attempt }) ?? { leaseMs: Infinity }),
+      permitSend: async () => {
+        if (take.dead) return STALE;
+        take.conduct.steps.push("send");
+        counting(deadlineOf(stage.state, scope));
+        return stage.give({ type: "send", scope: scope.id, attempt }) ?? { leaseMs: Infinity };
+      },
       late: () => {},
     };
   }
@@ -193,7 +207,7 @@ export class Performer {
     const drained: Spend[] = [];
     const host = this.#hostFor(stage, scope, take, drained);
     const keeper = {
-      writable: take.writable,
+      writable: (cast.options.writable ?? []).map((folder) => resolve(folder)),
       fetch: outside.fetch.bind(outside, take),
       stopped: take.stopped.bind(take),
     };
@@ -203,8 +217,8 @@ export class Performer {
     let timer: NodeJS.Timeout | undefined;
     const reported = await Promise.race([
       report,
-      new Promise<undefined>((resolve) => {
-        timer = setTimeout(() => resolve(undefined), PATIENCE_MS);
+      new Promise<undefined>((giveUp) => {
+        timer = setTimeout(() => giveUp(undefined), PATIENCE_MS);
       }),
     ]).finally(() => clearTimeout(timer));
     if (!reported) {

@@ -15,6 +15,9 @@ interface Root {
   ways: Set<string>;
   /** For each guess that has been tried, whether it added a way. */
   guesses: Map<string, boolean>;
+  /** What surprises at each node have led to, and the surprises that led to nothing new. */
+  outcomes: Set<string>;
+  twins: Set<string>;
 }
 
 /** A path that has been walked, and the surprises with which it can go on. */
@@ -59,7 +62,7 @@ export class Search {
     if (!given && this.#ways.has(walk.way)) return;
     this.#ways.add(walk.way);
     this.#discovers(walk);
-    this.#add(0, { start, ways: new Set(), guesses: new Map() }, walk);
+    this.#add(0, { start, ways: new Set(), guesses: new Map(), outcomes: new Set(), twins: new Set() }, walk);
   }
 
   async exhaust(bound: number): Promise<void> {
@@ -109,12 +112,21 @@ export class Search {
     return undefined;
   }
 
-  async #follow(level: number, fork: Fork, offer: Offer, bound: number): Promise<void> {
+  /** For a surprise that comes every time, `once` holds the points that its coming once has already led to. */
+  async #follow(
+    level: number,
+    fork: Fork,
+    offer: Offer,
+    bound: number,
+    once?: ReadonlySet<string>,
+  ): Promise<void> {
     const { root } = fork;
     const { at, site, what, lone, lasts, steers, guess } = offer;
     const key = site + what;
     if (root.guesses.get(key) === false || (lone && this.#tried.has(key)) || this.#isKnownPair(fork, offer))
       return;
+    const [node] = at.split(" ", 1);
+    if (level > 0 && root.twins.has(key) && !fork.surprises.at(-1)?.at.startsWith(`${node} `)) return;
     this.#tried.add(key);
     const walk = await this.#walker.walk(root.start, [...fork.surprises, { at, what }]);
     if (guess && !root.guesses.has(key)) {
@@ -124,15 +136,20 @@ export class Search {
       root.ways.add(way);
       if (!adds) return;
     }
+    if (fork.surprises.length === 0 && !steers) {
+      const outcome = `${node} ${walk.fingerprint()}`;
+      if (root.outcomes.has(outcome) || walk.fingerprint() === fork.fingerprint) root.twins.add(key);
+      root.outcomes.add(outcome);
+    }
     if (steers && this.#discovers(walk)) {
       this.#add(0, root, walk);
     } else if (level + 1 < bound || this.#isWorthKeeping(level + 1)) {
       // A lone surprise, or one that changed nothing, is combined only with what it alone makes possible.
       const absorbed = lone || walk.fingerprint() === fork.fingerprint;
-      this.#add(level + 1, root, walk, absorbed ? fork.passed : undefined);
+      this.#add(level + 1, root, walk, once ?? (absorbed ? fork.passed : undefined));
     }
     if (lasts && walk.offersAgain(offer))
-      await this.#follow(level, fork, { at, site, what: what + LASTING, lone }, bound);
+      await this.#follow(level, fork, { at, site, what: what + LASTING, lone }, bound, walk.passed);
   }
 
   /** How two faults of one send bear on each other does not hang on what came before it. */
@@ -172,12 +189,12 @@ export class Search {
     for (const { since } of all) if (since && !met.has(since)) this.#standings.set(since, level);
     const repeats = new Map<string, number>();
     const offers = all
-      .filter(({ at, since = "" }) => !known?.has(at) && !met.has(since))
       .map((offer) => {
         const count = (repeats.get(offer.site + offer.what) ?? 0) + 1;
         repeats.set(offer.site + offer.what, count);
         return count > MAX_REPEATS ? { ...offer, lone: true } : offer;
-      });
+      })
+      .filter(({ at, since = "" }) => !known?.has(at) && !met.has(since));
     this.#forks[level] ??= [];
     this.#forks[level].push({ root, surprises, way, fingerprint: walk.fingerprint(), passed, offers, all });
   }

@@ -10,7 +10,7 @@ import { digestOf } from "../../values/digest.ts";
 import type { Option } from "./choices.ts";
 import type { Outside } from "./outside.ts";
 import { spellChange } from "./samples.ts";
-import type { Take } from "./take.ts";
+import type { Deed, Take } from "./take.ts";
 
 const SENDS = {
   refused: "the target refuses it",
@@ -71,14 +71,16 @@ function effectFor(take: Take, outside: Outside, real: Effect<unknown>, isTool: 
     const value = await choose(take, standIns, payload);
     return isTool ? storeOutput(value, context) : value;
   };
-  const land = (payload: unknown, key: string): void => {
-    const deduplicates =
-      (typeof real.idempotent === "function" ? real.idempotent(payload) : real.idempotent) === true;
-    // A model that asks for one thing twice has been given it twice, which only an invariant can forbid.
-    if (!isReal && !isTool && !(deduplicates && outside.keys.has(key)))
-      outside.noteWrite(take, `"${place.names.at(-1)}"`, digestOf(payload));
-    outside.land(take, key, payload, deduplicates);
-  };
+  const landing =
+    (payload: unknown, key: string): Deed =>
+    (take, outside) => {
+      const deduplicates =
+        (typeof real.idempotent === "function" ? real.idempotent(payload) : real.idempotent) === true;
+      // A model that asks for one thing twice has been given it twice, which only an invariant can forbid.
+      if (!isReal && !isTool && !(deduplicates && outside.keys.has(key)))
+        outside.noteWrite(take, `"${place.names.at(-1)}"`, digestOf(payload));
+      outside.land(take, key, payload, deduplicates);
+    };
   const send: Effect<unknown>["send"] = async (payload, context) => {
     cast.notes.add(
       `The code of "${place.names.at(-1)}" did not run, so what it says of retries was taken on trust. To test that, name it in real.`,
@@ -89,8 +91,13 @@ function effectFor(take: Take, outside: Outside, real: Effect<unknown>, isTool: 
     if (fate === SENDS.dropped) throw new Error("No response came.");
     if (fate === SENDS.diesBefore) take.die();
     const value = await receipt(payload, context);
-    if (fate === SENDS.late) take.landsLate = () => land(payload, context.key);
-    else land(payload, context.key);
+    const land = landing(payload, context.key);
+    const later: Deed = (late, world) => {
+      late.landsLate = () => land(late, world);
+    };
+    const deed = fate === SENDS.late ? later : land;
+    take.conduct.steps.push(deed);
+    deed(take, outside);
     if (fate === SENDS.diesAfter) take.die();
     if (fate === SENDS.lost) throw new Error("No response came.");
     return value;
@@ -101,7 +108,7 @@ function effectFor(take: Take, outside: Outside, real: Effect<unknown>, isTool: 
       take.wrote ||= !take.dead;
       return value;
     } finally {
-      if (take.wrote) land(payload, context.key);
+      if (take.wrote) landing(payload, context.key)(take, outside);
     }
   };
   const lookup: Effect<unknown>["lookup"] = async (payload, context) => {

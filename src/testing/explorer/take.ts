@@ -1,18 +1,21 @@
-import { resolve } from "node:path";
 import type { Role } from "../../core/events.ts";
 import type { Spend } from "../../core/plan.ts";
 import type { Json } from "../../core/ref.ts";
 import type { Cast } from "./cast.ts";
 import type { Choices, Option, Point } from "./choices.ts";
 import type { Breach } from "./options.ts";
+import type { Outside } from "./outside.ts";
 
 /** Thrown into code whose worker is taken to have died. Whatever it does from then on is ignored. */
 export class Death extends Error {}
 
+/** Something that a stand-in does to the world, on whichever path it is. */
+export type Deed = (take: Take, outside: Outside) => void;
+
 /** What an attempt did beside giving its outcome, which is all that is needed to do it again without its code. */
 export interface Conduct {
-  /** Its forks and its reservations, in order. */
-  steps: ({ point: Point; chosen?: string } | { amount: Spend; call?: Json })[];
+  /** Its forks, its reservations, its leave to send and what a stand-in did for it, in order. */
+  steps: ({ point: Point; chosen?: string } | { amount: Spend; call?: Json } | "send" | Deed)[];
   /** The nodes whose values it read. */
   read: Set<string>;
   /** The joins of which it asked what is missing. */
@@ -43,29 +46,33 @@ export interface Place {
 export class Take {
   readonly cast: Cast;
   readonly place: Place;
-  readonly writable: string[];
-  readonly conduct: Conduct = {
-    steps: [],
-    read: new Set(),
-    heeded: new Set(),
-    blanks: new Set(),
-    breaches: [],
-    touched: false,
-    counted: false,
-  };
   dead = false;
   /** Its call has reached the target. */
   wrote = false;
   /** Lands its send, if that is to come only after the attempt has timed out. */
   landsLate?: () => void;
   readonly #choices: Choices;
+  #conduct?: Conduct;
   readonly #counts = new Map<string, number>();
 
   constructor(cast: Cast, choices: Choices, place: Place) {
     this.cast = cast;
     this.#choices = choices;
     this.place = place;
-    this.writable = (cast.options.writable ?? []).map((folder) => resolve(folder));
+  }
+
+  /** Made on first use, since most attempts are recalled and never need their own. */
+  get conduct(): Conduct {
+    this.#conduct ??= {
+      steps: [],
+      read: new Set(),
+      heeded: new Set(),
+      blanks: new Set(),
+      breaches: [],
+      touched: false,
+      counted: false,
+    };
+    return this.#conduct;
   }
 
   pointAt(moment: string, options: readonly Option[]): Point {

@@ -92,6 +92,7 @@ export class Walker {
         this.findings.set(keyOf(breach), await this.#shrink(start, path, breach));
     }
     const { choices } = path;
+    let fingerprint: string | undefined;
     return {
       surprises: choices.fired,
       offers: () => choices.offers,
@@ -99,7 +100,10 @@ export class Walker {
       passed: choices.passed,
       marks: tracks.marks,
       way: `${ending} ${choices.passed.size} ${[...tracks.marks].sort()}`,
-      fingerprint: () => fingerprintOf(this.#cast, path),
+      fingerprint: () => {
+        fingerprint ??= fingerprintOf(this.#cast, path);
+        return fingerprint;
+      },
       sound: breaches.length === 0,
     };
   }
