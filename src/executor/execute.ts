@@ -13,6 +13,8 @@ export interface Execution {
   report: Promise<Report>;
   /** Fires the attempt's abort signal. Code that ignores it may still report. */
   stop(reason: Error): void;
+  /** Its scope is stopping, and has to wait for its outcome. */
+  interrupt(): void;
 }
 
 /** Runs one attempt of user code. */
@@ -24,8 +26,12 @@ export function execute(assignment: Assignment): Execution {
     (result): Report => ({ outcome: { kind: "succeeded", result, ...task.close() }, blobs: task.blobs }),
     (thrown: unknown) => failed(task, thrown),
   );
+  const interrupt = (): void => {
+    if (role === "send" && task.code.effect?.interruptible)
+      task.interrupt(new KeelsonError("cancelled", "Its run is being stopped."));
+  };
   if (timeoutMs === undefined && idleMs === undefined)
-    return { report: work, stop: (reason) => task.stop(reason) };
+    return { report: work, stop: (reason) => task.stop(reason), interrupt };
 
   const timers: Timer[] = [];
   const disarm = (): void => {
@@ -62,7 +68,7 @@ export function execute(assignment: Assignment): Execution {
     disarm();
     task.stop(reason);
   };
-  return { report, stop };
+  return { report, stop, interrupt };
 }
 
 /** Libraries hide what a metered model throws behind errors of their own, so the obstacle is the cause. */

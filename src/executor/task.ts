@@ -81,6 +81,12 @@ export class Task {
     return this.meter.use;
   }
 
+  /** Asks the code to end, and still takes what it stores and reports. */
+  interrupt(reason: Error): void {
+    this.#controller ??= new AbortController();
+    this.#controller.abort(reason);
+  }
+
   stop(reason: Error): void {
     this.stoppedBy ??= reason;
     this.#controller?.abort(reason);

@@ -198,7 +198,11 @@ export class Drafter extends Settings {
       timeout = "60s",
     } = this.#accept([...COMMON, "onDeny", "of", "requires", "sendWithin", "tool"]);
     const effect = typeof action === "function" ? { send: action } : action;
-    this.only(effect, ["send", "lookup", "idempotent", "resource", "authorize"], "an effect's parts");
+    this.only(
+      effect,
+      ["send", "lookup", "idempotent", "interruptible", "resource", "authorize"],
+      "an effect's parts",
+    );
     this.function(effect.send, "send");
     for (const hook of ["lookup", "authorize"] as const)
       if (effect[hook] !== undefined) this.function(effect[hook], hook);

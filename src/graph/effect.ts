@@ -24,6 +24,8 @@ export interface Effect<Payload, Value = unknown> {
   lookup?: (payload: Payload, context: Context) => Awaitable<Lookup<NoInfer<Value>>>;
   /** The target deduplicates by key, so a send whose outcome is unknown may be repeated. */
   idempotent?: boolean | ((payload: Payload) => boolean);
+  /** A cancellation fires the signal of a send in flight. Unless set it is left to finish, so that its outcome is known. */
+  interruptible?: boolean;
   /** Effects that name one resource run one at a time, across all runs. */
   resource?: string | ((payload: Payload) => string);
   /** Asked just before each send. Anything but `true` stops the effect, and the node ends `denied`. */

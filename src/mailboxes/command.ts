@@ -5,7 +5,7 @@ import type { Context } from "../graph/context.ts";
 import { Rejected } from "../graph/effect.ts";
 import { describeExit, type Sandbox, startProcess } from "../process/index.ts";
 import type { Artifact } from "../values/artifact.ts";
-import { type Crew, FRESH, jsonIn, type Launch, type Shift, TAIL_LENGTH } from "./crew.ts";
+import { type Crew, FRESH, jsonIn, type Launch, type Shift } from "./crew.ts";
 import type { CommandMailbox } from "./mailbox.ts";
 import {
   MAX_REPORT_BYTES,
@@ -17,10 +17,12 @@ import {
   type TaskMessage,
 } from "./protocol.ts";
 import { Residents } from "./residents.ts";
-import { openLeft } from "./scratch.ts";
+import { discard, openLeft } from "./scratch.ts";
 
 /** A resident's limits of time, CPU and output are for its whole life, so unless they are set they are far off. */
 const LIFELONG: Sandbox = { time: "24d", cpu: "24d", output: Number.MAX_SAFE_INTEGER };
+
+const TAIL_BYTES = 2000;
 
 /** What is journaled when a worker has its task. */
 export interface Started {
@@ -96,6 +98,11 @@ async function saidBy(
   return { status: "done", output: jsonIn(text ?? "") ?? text };
 }
 
+/** The end of what a worker printed. It is read from the store, where no secret is. */
+async function tailOf(output: Artifact, context: Context): Promise<string> {
+  return String(await context.read(output, { offset: output.bytes - TAIL_BYTES })).trim();
+}
+
 async function keepFiles(
   scratch: string,
   names: readonly string[],
@@ -160,7 +167,10 @@ export async function runWorker(
   });
   const { attempt, scratch } = task;
   context.emit({ type: "data", data: { started: { attempt, pid, scratch } } satisfies Started });
-  const shift = await working;
+  // No verdict will come to clear up. What an effect has left may show a person how far it got.
+  const shift = await working.finally(() =>
+    context.signal.aborted && (mailbox.work ?? "effect") !== "effect" ? discard(scratch) : undefined,
+  );
   const {
     usage,
     files = [],
@@ -169,7 +179,10 @@ export async function runWorker(
   } = (await saidBy(task, shift, crew !== FRESH)) as ReportMessage;
   if (usage) settle(usage);
   const [kept, lost] = await keepFiles(scratch, files, context);
-  const log = (shift.errorTail.trim() || (shift.text ?? "").slice(-TAIL_LENGTH)).toWellFormed() || undefined;
+  const log =
+    (await tailOf(shift.artifacts.stderr, context)) ||
+    (await tailOf(shift.artifacts.stdout, context)) ||
+    undefined;
   const report = { ...said, key, scratch, log, artifacts: { ...shift.artifacts, ...kept } };
   return lost && said.status === "done"
     ? { ...report, status: "failed", changed: true, reason: lost }

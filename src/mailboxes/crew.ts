@@ -16,8 +16,7 @@ export interface Shift {
   printed?: unknown;
   /** All of its standard output, unless that is more than a report may be. */
   text?: string;
-  errorTail: string;
-  artifacts: Record<string, Artifact>;
+  artifacts: Record<"stdout" | "stderr", Artifact>;
 }
 
 /** Starts a worker that may write in one folder. It rejects only if nothing was started. */
@@ -29,8 +28,6 @@ export interface Crew {
   /** Resolves once a worker has the task. It rejects only if none ever had. */
   begin(task: TaskMessage, launch: Launch, context: Context): Promise<{ pid: number; shift: Promise<Shift> }>;
 }
-
-export const TAIL_LENGTH = 2000;
 
 export async function newFolder(within?: string): Promise<string> {
   return mkdtemp(join(within ?? (await realpath(tmpdir())), "keelson-"));
@@ -75,9 +72,9 @@ async function keep(
 
 async function watch(worker: Running, context: Context): Promise<Shift> {
   try {
-    const [[stdout, text, whole], [stderr, errors], exit] = await Promise.all([
+    const [[stdout, text, whole], [stderr], exit] = await Promise.all([
       keep(worker.stdout, MAX_REPORT_BYTES, context),
-      keep(worker.stderr, TAIL_LENGTH, context),
+      keep(worker.stderr, 1, context),
       worker.ended,
     ]);
     const trimmed = text.trim();
@@ -88,7 +85,7 @@ async function watch(worker: Running, context: Context): Promise<Shift> {
       exit,
       printed,
       text: whole ? trimmed : undefined,
-      errorTail: errors.slice(-TAIL_LENGTH),
+
       artifacts: { stdout, stderr },
     };
   } finally {

@@ -1,6 +1,6 @@
 import type { Context } from "../graph/context.ts";
 import type { Exit, Running } from "../process/index.ts";
-import { type Crew, jsonIn, type Launch, newFolder, type Shift, TAIL_LENGTH } from "./crew.ts";
+import { type Crew, jsonIn, type Launch, newFolder, type Shift } from "./crew.ts";
 import { MAX_REPORT_BYTES, type TaskMessage } from "./protocol.ts";
 import { discard } from "./scratch.ts";
 
@@ -48,7 +48,7 @@ class Resident {
     const artifacts = { stdout: await context.store(stdout), stderr: await context.store(stderr) };
     // A resident that exits has not answered, whatever its exit code.
     const ended = exit && (overdue ? { ...exit, limit: "time" as const } : exit);
-    return { printed, exit: ended, errorTail: stderr.slice(-TAIL_LENGTH), artifacts };
+    return { printed, exit: ended, artifacts };
   }
 
   #hear(text: string): void {

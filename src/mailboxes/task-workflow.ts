@@ -85,6 +85,7 @@ function commandWork(name: string, mailbox: CommandMailbox, settings: Settings):
   const effect: Effect<Order> = {
     send,
     idempotent: work === "idempotent",
+    interruptible: true,
     resource: typeof resource === "function" ? ({ input }) => resource(input) : resource,
   };
   return {

@@ -44,6 +44,7 @@ export interface Means {
 interface Duty {
   id: number | string;
   drop(): void;
+  interrupt?(): void;
 }
 
 /** Keeps what a worker is doing for a run (attempts, timers, resource requests) in step with its state. */
@@ -76,6 +77,7 @@ export class Duties {
         else this.#run.submit({ input: { type: "lose", scope: id, attempt: command.attempt } });
       }
     }
+    if (scope?.stopping) this.#commands.get(id)?.interrupt?.();
     const time = scope ? wakeTimeOf(scope) : Infinity;
     if (dropUnless(this.#timers, id, time) && time !== Infinity) this.#timers.set(id, this.#wait(id, time));
   }
@@ -158,7 +160,7 @@ export class Duties {
 
     let finished = false;
     const { environment } = this.#means;
-    const { report, stop } = execute({
+    const { report, stop, interrupt } = execute({
       run: identity.id,
       correlation: identity.correlation,
       plan,
@@ -184,7 +186,7 @@ export class Duties {
           new KeelsonError("cancelled", "The attempt was cancelled, or its worker no longer has the run."),
         );
     };
-    return { id: attempt, drop };
+    return { id: attempt, drop, interrupt };
   }
 }
 

@@ -178,6 +178,35 @@ describe("a worker that dies", () => {
   });
 });
 
+test.each([
+  ["read", "cancelled"],
+  ["idempotent", "cancelled"],
+  ["effect", "waiting"],
+])("cancelling stops a worker whose work is %s, and the task is then %s", async (kind, status) => {
+  const cwd = scratch();
+  const command = ["sh", "-c", "trap '' TERM; echo $$ > pid; sleep 600"];
+  const runtime = await open({
+    mailboxes: { box: { command, cwd, work: kind, sandbox: false, evidence: anything } },
+  });
+  await runtime.work();
+  const { id } = await runtime.submit("box", 0);
+  await eventually(() => expect(linesOf(join(cwd, "pid"))).toHaveLength(1));
+  await runtime.cancel(id);
+  expect((await runtime.resume(id)).status).toBe(status);
+  await eventually(() =>
+    expect(() => process.kill(Number(linesOf(join(cwd, "pid"))[0]), 0)).toThrow("ESRCH"),
+  );
+});
+
+test("a secret that a worker prints is in none of its records, and does not fail it", async () => {
+  const env = ({ secret }) => ({ TOKEN: secret("token") });
+  const settings = { env, work: "read", attempts: 1, escalate: "person" };
+  const { result } = await work('echo "using $TOKEN" >&2; exit 1', settings, 0, {
+    secrets: { token: "hunter2-hunter2" },
+  });
+  expect(result.waiting[0].preview).toContain("exited with code 1.\n  using [secret token]");
+});
+
 test("an effect is tried again only if it provably changed nothing, and never after a claim that the evidence refutes", async () => {
   expect((await work(report({ status: "failed", reason: "No stock.", changed: false }))).runs()).toHaveLength(
     3,

@@ -109,6 +109,7 @@ export function effectFlow(
   const action: Effect<unknown, StoredOutput> = {
     send: async (payload, context) => storeOutput(await execute(inputOf(payload), context), context),
     lookup: lookup && find,
+    interruptible: tool.interruptible,
     idempotent: typeof idempotent === "function" ? (payload) => idempotent(inputOf(payload)) : idempotent,
     resource: typeof resource === "function" ? (payload) => resource(inputOf(payload)) : resource,
     authorize:

@@ -137,7 +137,7 @@ export class Registry {
     const parts =
       tool.kind === "read"
         ? ATTEMPTS
-        : [...ATTEMPTS, "review", "lookup", "idempotent", "resource", "authorize"];
+        : [...ATTEMPTS, "review", "lookup", "idempotent", "interruptible", "resource", "authorize"];
     settings.only(tool, parts, `the parts of the ${tool.kind === "read" ? "read" : "effect"} "${name}"`);
     settings.function(tool.execute, `the execute of the tool "${name}"`);
     const schema = settings.schema(tool.input ?? null, `the input of the tool "${name}"`) as Schema;

@@ -121,5 +121,5 @@ export function shell(options: ShellOptions = {}): Tool {
   };
   return kind === "read"
     ? tool<ShellCall>({ ...common, kind })
-    : tool<ShellCall>({ ...common, kind, review });
+    : tool<ShellCall>({ ...common, kind, review, interruptible: true });
 }
