@@ -147,8 +147,8 @@ export class Invocation {
       mailbox !== undefined && !attended && (result.status === "queued" || result.status === "running");
     this.terminal.result(document, () =>
       [
-        describeResult(result, this.hint, attended || mailbox !== undefined, extra.seen),
-        task && describeReceipts(task),
+        describeResult(result, this.hint, attended, extra.seen, mailbox !== undefined),
+        task && describeReceipts(task, this.hint),
         lies && `It goes on in whichever process serves its mailbox: ${this.hint("work")}`,
       ]
         .filter(Boolean)

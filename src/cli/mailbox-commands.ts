@@ -7,7 +7,7 @@ import { loadConfig } from "./config-file.ts";
 import type { Invocation } from "./invocation.ts";
 import { jsonArgument } from "./json-argument.ts";
 import { exitCodeOf } from "./run-commands.ts";
-import { indent, table } from "./terminal.ts";
+import { indent, inert, table } from "./terminal.ts";
 
 export interface SubmitFlags {
   config?: string;
@@ -28,6 +28,7 @@ export interface WorkFlags {
 
 /** How long `submit --wait` lets a task lie before it says that no one may be serving it. */
 const HINT_AFTER_MS = 2000;
+const PIECE_BYTES = 2 ** 20;
 
 export async function submit(invocation: Invocation, mailbox: string, flags: SubmitFlags): Promise<number> {
   const { terminal, hint } = invocation;
@@ -66,15 +67,17 @@ export async function submit(invocation: Invocation, mailbox: string, flags: Sub
 }
 
 /** A line for each task that ends or needs a person. */
-function newsOf(event: TraceEvent, invocation: Invocation): string | undefined {
-  const [run = ""] = event.run.split("/", 1);
+function newsOf(event: TraceEvent, run: string, invocation: Invocation): string | undefined {
   if (event.type === "scope.ended" && event.scope === "") {
     const { ending } = event;
-    return `${run} ${ending.status}${ending.status === "done" ? "" : `: ${oneLine(ending.fault.message, 300)}`}`;
+    return `${ending.status}${ending.status === "done" ? "" : `: ${oneLine(ending.fault.message, 300)}`}`;
   }
-  const waits =
-    event.type === "review.opened" || event.type === "effect.unknown" || event.type === "budget.starved";
-  return waits ? `${run} needs a person: ${invocation.hint("show", run)}` : undefined;
+  const needs: Partial<Record<TraceEvent["type"], string>> = {
+    "review.opened": /\/next\.blocked$/.test(event.scope) ? "is blocked" : "needs a review",
+    "effect.unknown": "has an unknown outcome",
+    "budget.starved": "needs more budget",
+  };
+  return needs[event.type] && `${needs[event.type]}: ${invocation.hint("show", run)}`;
 }
 
 export async function work(invocation: Invocation, flags: WorkFlags): Promise<number> {
@@ -85,8 +88,18 @@ export async function work(invocation: Invocation, flags: WorkFlags): Promise<nu
   const onEvent = (event: TraceEvent): void => {
     if (event.type === "scope.ended" && event.scope === "")
       ended[event.ending.status] = (ended[event.ending.status] ?? 0) + 1;
-    const news = newsOf(event, invocation);
-    if (news) terminal.note(`${new Date(event.at).toISOString()} ${news}`);
+    const [run = ""] = event.run.split("/", 1);
+    const news = newsOf(event, run, invocation);
+    if (!news) return;
+    const tell = (...names: (string | undefined)[]): void =>
+      terminal.note([new Date(event.at).toISOString(), run, ...names, news].filter(Boolean).join(" "));
+    void invocation
+      .reader()
+      .then((reader) => reader.summary(run))
+      .then(
+        ({ mailbox, workflow, key }) => tell(`(${mailbox ?? workflow}${key ? `, ${oneLine(key, 60)}` : ""})`),
+        () => tell(),
+      );
   };
   const runtime = await invocation.worker(config, flags.model, onEvent);
   const told = new Promise<void>((resolve) => {
@@ -97,7 +110,12 @@ export async function work(invocation: Invocation, flags: WorkFlags): Promise<nu
   terminal.note(`Serving ${served.join(", ")} as process ${process.pid}. Ctrl-C or SIGTERM drains it.`);
   await told;
   terminal.note(`Draining: tasks in hand have ${flags.grace} to end. Ask again to stop at once.`);
+  const began = performance.now();
   await runtime.close({ grace });
+  if (performance.now() - began >= (grace || Infinity))
+    terminal.note(
+      "The grace ran out, so workers that were still running were stopped. The next process runs their tasks again, or marks an effect as unknown.",
+    );
   const counts = Object.entries(ended).map(([status, count]) => `${count} ${status}`);
   terminal.result({ mailboxes: served, ended }, () => `Stopped, after ${counts.join(", ") || "no task"}.`);
   return 0;
@@ -114,6 +132,31 @@ export async function mailboxes(invocation: Invocation): Promise<number> {
       ? "No mailbox has an unfinished task."
       : `${table([["MAILBOX", "QUEUED", "RUNNING", "WAITING"], ...rows])}\n\nSee them: ${invocation.hint("list", "--mailbox", rows[0]?.[0] ?? "")}`,
   );
+  return 0;
+}
+
+/** Writes something that a task's worker left to standard output, as it is. */
+export async function artifact(
+  invocation: Invocation,
+  [id = "", name = ""]: string[],
+  { attempt }: { attempt?: number },
+): Promise<number> {
+  const runtime = await invocation.reader();
+  const attempts = (await runtime.task(id)).attempts.filter(({ number }) => number === (attempt ?? number));
+  const found = attempts.findLast(({ artifacts }) => Object.hasOwn(artifacts, name))?.artifacts[name];
+  if (!found) {
+    const names =
+      [...new Set(attempts.flatMap(({ artifacts }) => Object.keys(artifacts)))].join(", ") || "none";
+    throw new KeelsonError("not_found", `${id} has no artifact ${JSON.stringify(name)}. It has: ${names}.`);
+  }
+  if (invocation.terminal.json) invocation.terminal.result(found, String);
+  for (let offset = 0; offset < found.bytes && !invocation.terminal.json; offset += PIECE_BYTES) {
+    const piece = await runtime.read(found, { offset, length: PIECE_BYTES });
+    // A worker's bytes must not be able to redraw a terminal.
+    await new Promise((written) =>
+      process.stdout.write(process.stdout.isTTY ? inert(String(piece)) : piece, written),
+    );
+  }
   return 0;
 }
 

@@ -11,7 +11,7 @@ import { amount, count, gather, lineRange, share, speedUp, whole } from "./flag-
 import type { GovernFlags } from "./govern-command.ts";
 import type { GraphFlags } from "./graph-command.ts";
 import type { CommonFlags, Invocation } from "./invocation.ts";
-import { mailboxes, notes, submit, type WorkFlags, work } from "./mailbox-commands.ts";
+import { artifact, mailboxes, notes, submit, type WorkFlags, work } from "./mailbox-commands.ts";
 import { list, show, trace } from "./read-commands.ts";
 import { fork, resume, run } from "./run-commands.ts";
 import { usage } from "./usage-command.ts";
@@ -107,6 +107,11 @@ export function parseOrder(argv: string[]): Order | undefined {
     .option("--slots <n>", "the most tasks in hand at once (default: 32)", count)
     .option("--grace <duration>", "how long tasks in hand get when it is told to stop", "30s")
     .option("--model <spec>", MODEL, gather);
+  const fetching: Command = add(
+    "artifact <task> <name>",
+    "print what a task's worker printed or left",
+    (invocation, _, flags: { attempt?: number }) => artifact(invocation, fetching.args, flags),
+  ).option("--attempt <n>", "of this attempt (default: the last that has it)", count);
   add("mailboxes", "count each mailbox's unfinished tasks", mailboxes);
   configured(add("notes <role>", "show or change a role's notes", notes))
     .option("--at <version>", "an earlier version", count)

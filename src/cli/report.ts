@@ -41,7 +41,13 @@ function enoughFor({ limit, spent, reason }: WaitingBudget): string[] {
   });
 }
 
-function describeWait(item: Waiting, run: string, hint: Hint, seen: ReadonlySet<string>): string {
+function describeWait(
+  item: Waiting,
+  run: string,
+  hint: Hint,
+  seen: ReadonlySet<string>,
+  isTask: boolean,
+): string {
   switch (item.kind) {
     case "review":
       return `${seen.has(item.id) ? `Review ${item.id}` : describeReview(item)}\n${choices([
@@ -91,7 +97,10 @@ function describeWait(item: Waiting, run: string, hint: Hint, seen: ReadonlySet<
       ])}`;
     default:
       return `The workflow has changed since this run began: ${item.difference}.\n${choices([
-        ["With the earlier version:", hint("resume", run, "--file", "FILE")],
+        [
+          "With the earlier version:",
+          isTask ? hint("work", "--config", "FILE") : hint("resume", run, "--file", "FILE"),
+        ],
         ["Or give the run up:", hint("cancel", run)],
       ])}`;
   }
@@ -111,22 +120,23 @@ export function describeResult(
   hint: Hint,
   attended = true,
   seen: ReadonlySet<string> = new Set(),
+  isTask = false,
 ): string {
   const { id, workflow, status, waiting, usage } = result;
   const [root = id] = id.split("/");
   const spent = [
-    usage.calls > 0 && `${usage.calls} calls`,
+    usage.calls > 0 && `${usage.calls} call${usage.calls === 1 ? "" : "s"}`,
     usage.tokens > 0 && `${usage.tokens} tokens`,
     usage.usd > 0 && `$${usage.usd}`,
   ].filter(Boolean);
   const parts = [`${id} (${workflow}): ${status}${spent.length > 0 ? `, after ${spent.join(", ")}` : ""}`];
-  if (result.status === "done")
+  if (result.status === "done" && result.output !== undefined)
     parts.push(display(isAgentResult(result.output) ? result.output.output : result.output));
   if (result.error) parts.push(`${describeError(result.error)}\n\nEvery step: ${hint("trace", id)}`);
-  parts.push(...waiting.slice(0, WAITS_SHOWN).map((item) => describeWait(item, root, hint, seen)));
+  parts.push(...waiting.slice(0, WAITS_SHOWN).map((item) => describeWait(item, root, hint, seen, isTask)));
   if (waiting.length > WAITS_SHOWN)
     parts.push(`${waiting.length - WAITS_SHOWN} more are waiting: ${hint("show", id, "--json")}`);
-  if (!attended && (status === "running" || status === "queued"))
+  if (!attended && !isTask && (status === "running" || status === "queued"))
     parts.push(`No worker has it. Carry it on: ${hint("resume", root)}`);
   return parts.join("\n\n");
 }

@@ -104,7 +104,8 @@ async function escrow({ assignment, meter }: Holder, mailbox: string, wanted: Li
     const message = `This envelope limits ${name}, so a task for "${mailbox}" needs a limit on ${name} too. Give the task or its mailbox a budget.`;
     throw new KeelsonError("invalid_option", message);
   }
-  if (Object.keys(amount).length > 0) await meter.giveAway(amount);
+  const advice = `That is the whole budget of a task for "${mailbox}", which comes out of its giver's. Give the task a smaller one.`;
+  if (Object.keys(amount).length > 0) await meter.giveAway(amount, advice);
   const timeMs = Math.min(
     wanted.timeMs ?? Infinity,
     Math.max(0, host.deadline() - environment.machine.now()),

@@ -75,8 +75,8 @@ export class Meter {
   }
 
   /** Spends an amount for good, on work that goes on elsewhere. */
-  async giveAway(amount: Spend): Promise<void> {
-    await this.#take(amount);
+  async giveAway(amount: Spend, advice: string): Promise<void> {
+    await this.#take(amount, undefined, advice);
   }
 
   /** Reserves room for as many of these bytes as fit, and says how many that is. */

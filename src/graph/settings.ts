@@ -83,6 +83,7 @@ export class Settings {
     const [, amount, unit = ""] = /^(\d+(?:\.\d+)?) ?(ms|s|m|h|d)$/.exec(String(value)) ?? [];
     const ms = typeof value === "number" ? value : Number(amount) * (UNIT_MS[unit] ?? Number.NaN);
     if (Number.isFinite(ms) && ms >= 0) return Math.ceil(ms);
+    if (/^\d+$/.test(String(value))) this.refuse(`${what} needs a unit, as in "${value}s".`);
     return this.refuse(
       `${what} must be milliseconds or a duration such as "5s", not ${JSON.stringify(value)}.`,
     );

@@ -1,13 +1,15 @@
 import { writeFile } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { messageOf } from "../core/error.ts";
+import { ambiguityIn } from "../documents/json-ambiguity.ts";
 import type { Context } from "../graph/context.ts";
 import { Rejected } from "../graph/effect.ts";
 import { describeExit, type Sandbox, startProcess } from "../process/index.ts";
 import type { Artifact } from "../values/artifact.ts";
-import { type Crew, FRESH, jsonIn, type Launch, type Shift } from "./crew.ts";
+import { type Crew, FRESH, type Launch, type Shift } from "./crew.ts";
 import type { CommandMailbox } from "./mailbox.ts";
 import {
+  jsonIn,
   MAX_REPORT_BYTES,
   type Order,
   PROTOCOL,
@@ -65,7 +67,7 @@ async function writtenBy({ scratch, reportTo }: TaskMessage): Promise<ReportMess
     try {
       if ((await file.stat()).size > MAX_REPORT_BYTES)
         return `it is larger than ${MAX_REPORT_BYTES / 2 ** 20} MiB`;
-      return readReport(JSON.parse(new TextDecoder().decode(await file.readFile())));
+      return readReport(new TextDecoder().decode(await file.readFile()));
     } finally {
       await file.close();
     }
@@ -88,6 +90,12 @@ async function saidBy(
       status: "died",
       reason: `${clean ? "" : `${ending}. `}The worker's report cannot be read: ${said}.`,
     };
+  if (said && isResident && said.attempt !== task.attempt)
+    return {
+      status: "died",
+      reason: "A resident worker's report must have the task's \"attempt\".",
+      usage: said.usage,
+    };
   if (said && (clean || said.status !== "done")) return said;
   if (!clean)
     return {
@@ -95,7 +103,8 @@ async function saidBy(
       reason: `${ending}${said ? ", though it had reported done" : ""}.`,
       usage: said?.usage,
     };
-  return { status: "done", output: jsonIn(text ?? "") ?? text };
+  const json = jsonIn(text ?? "");
+  return { status: "done", output: json === undefined || ambiguityIn(text ?? "") ? text : json };
 }
 
 /** The end of what a worker printed. It is read from the store, where no secret is. */
@@ -136,10 +145,11 @@ export async function runWorker(
   const begin = async () => {
     const { reserve, ...rest } = order;
     const settle = await context.reserveFor(`the ${name} worker`, { ...reserve, calls: 1 });
-    const scratch = await crew.newScratch();
+    const [id = ""] = context.run.split("/", 1);
+    const scratch = await crew.newScratch(id);
     const task: TaskMessage = {
       protocol: PROTOCOL,
-      task: context.run.split("/", 1)[0] ?? "",
+      task: id,
       mailbox: name,
       correlation: context.correlation,
       attempt: `${context.key}-${context.attempt}`,
@@ -169,7 +179,9 @@ export async function runWorker(
   context.emit({ type: "data", data: { started: { attempt, pid, scratch } } satisfies Started });
   // No verdict will come to clear up. What an effect has left may show a person how far it got.
   const shift = await working.finally(() =>
-    context.signal.aborted && (mailbox.work ?? "effect") !== "effect" ? discard(scratch) : undefined,
+    context.signal.aborted && (mailbox.work ?? "effect") !== "effect"
+      ? discard(crew === FRESH ? dirname(scratch) : scratch)
+      : undefined,
   );
   const {
     usage,

@@ -1,11 +1,12 @@
-import { mkdtemp, realpath } from "node:fs/promises";
+import { mkdir, mkdtemp, realpath } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import type { Context } from "../graph/context.ts";
 import type { Exit, Running } from "../process/index.ts";
 import type { Artifact } from "../values/artifact.ts";
-import { isReport, MAX_REPORT_BYTES, type TaskMessage } from "./protocol.ts";
+import { sha256 } from "../values/digest.ts";
+import { MAX_REPORT_BYTES, reportIn, type TaskMessage } from "./protocol.ts";
 import { discard } from "./scratch.ts";
 
 /** How a worker's turn at one task ended. */
@@ -13,7 +14,7 @@ export interface Shift {
   /** Absent for a resident worker that is still running. */
   exit?: Exit;
   /** The report that it printed, if it did. */
-  printed?: unknown;
+  printed?: string;
   /** All of its standard output, unless that is more than a report may be. */
   text?: string;
   artifacts: Record<"stdout" | "stderr", Artifact>;
@@ -24,21 +25,18 @@ export type Launch = (writable: string, task?: TaskMessage) => Promise<Running>;
 
 /** A way of getting tasks to worker processes. */
 export interface Crew {
-  newScratch(): Promise<string>;
+  newScratch(task: string): Promise<string>;
   /** Resolves once a worker has the task. It rejects only if none ever had. */
   begin(task: TaskMessage, launch: Launch, context: Context): Promise<{ pid: number; shift: Promise<Shift> }>;
 }
 
-export async function newFolder(within?: string): Promise<string> {
-  return mkdtemp(join(within ?? (await realpath(tmpdir())), "keelson-"));
+/** Holds the scratch folders of one task's attempts, so that those which a kill has left go with the next verdict. */
+export function folderOf(task: string): string {
+  return join(tmpdir(), `keelson-${sha256(task).slice(0, 20)}`);
 }
 
-export function jsonIn(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+export async function newFolder(within?: string): Promise<string> {
+  return mkdtemp(join(within ?? (await realpath(tmpdir())), "keelson-"));
 }
 
 /** Stores all of a stream, and gives the end of it as text. */
@@ -78,9 +76,7 @@ async function watch(worker: Running, context: Context): Promise<Shift> {
       worker.ended,
     ]);
     const trimmed = text.trim();
-    const printed = [whole ? trimmed : "", trimmed.slice(trimmed.lastIndexOf("\n") + 1)]
-      .map(jsonIn)
-      .find(isReport);
+    const printed = reportIn(trimmed);
     return {
       exit,
       printed,
@@ -95,7 +91,10 @@ async function watch(worker: Running, context: Context): Promise<Shift> {
 
 /** A new process for each attempt, which ends with it. */
 export const FRESH: Crew = {
-  newScratch: () => newFolder(),
+  async newScratch(task) {
+    await mkdir(folderOf(task), { recursive: true, mode: 0o700 });
+    return newFolder(await realpath(folderOf(task)));
+  },
   async begin(task, launch, context) {
     const worker = await launch(task.scratch, task).catch(async (error: unknown) => {
       await discard(task.scratch);

@@ -39,6 +39,8 @@ export function contractOf({ evidence = [] }: Mailbox, settings: Settings): Evid
       settings.duration(check.timeout, "an evidence command's timeout");
     } else if (!["string", "function"].includes(typeof Reflect.get(check, kind))) {
       settings.refuse(`the ${kind} of its evidence must be text, or a function of the claim.`);
+    } else if ("url" in check && typeof check.url === "string" && !/^https?:\/\/./i.test(check.url)) {
+      settings.refuse("the url of its evidence must start with http:// or https://.");
     }
   }
   return contract;
@@ -82,7 +84,7 @@ async function checkFile(
   const name = textOf(file, claim);
   const path = resolve(cwd, name);
   const found = await stat(path).catch(() => undefined);
-  if (!found?.isFile()) return `There is no file ${name}.`;
+  if (!found?.isFile()) return found ? `${name} is not a plain file.` : `There is no file ${name}.`;
   if (found.size === 0) return `${name} is empty.`;
   // A copy may keep an old time of change, but not an old time of arrival.
   if (found.ctimeMs < since - MTIME_SLACK_MS) return `${name} is older than the task.`;

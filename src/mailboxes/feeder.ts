@@ -12,6 +12,7 @@ const WINDOW = 200;
 const IDLE_MS = 1000;
 const BUSY_MS = 100;
 const HOLD_MS = 15_000;
+const MAX_TOLD = 5;
 const MAX_KEY_LENGTH = 512;
 
 /** A task of the source that has not been reported as ended. `told` is when it last changed, if it waits. */
@@ -138,14 +139,24 @@ export class Feeder {
     const known = new Set(open.map(({ run }) => run));
     for (const [index, task] of submitted.entries()) {
       const { id } = tasks[index] as { id: string };
-      if (task instanceof KeelsonError) aside.push({ id, reason: task.message });
+      if (task instanceof KeelsonError)
+        aside.push({
+          id,
+          reason:
+            task.code === "key_conflict"
+              ? `The id "${id}" is repeated or was edited: it has already been taken, with other values. Give this one a new id to run it.`
+              : task.message,
+        });
       // A task that exists may be from a read whose cursor was never stored, and so not yet reported.
       else if (!known.has(task.id)) open.push({ id, run: task.id });
     }
-    if (aside.length > 0) {
-      if (this.#source.report)
-        await this.#source.report(aside.map((item) => ({ ...item, status: "set aside", attempts: 0 })));
-      else for (const { id, reason } of aside) this.#complain(`${id} was set aside. ${reason}`);
+    if (aside[0]) {
+      await this.#source.report?.(aside.map((item) => ({ ...item, status: "set aside", attempts: 0 })));
+      // Without a report, this is all that anyone hears of them.
+      for (const { reason } of this.#source.report ? aside.slice(0, MAX_TOLD) : aside)
+        this.#complain(`an item was set aside: ${reason}`);
+      if (this.#source.report && aside.length > MAX_TOLD)
+        this.#complain(`${aside.length - MAX_TOLD} more were set aside, and are in its results.`);
     }
     const moved = JSON.stringify(cursor) !== JSON.stringify(place.cursor);
     if (moved || items.length > 0) await this.#save({ ...place, cursor, open }, items.length > 0);

@@ -2,7 +2,7 @@ import { jsonSchemaOf } from "../agent/json-schema.ts";
 import { KeelsonError } from "../core/error.ts";
 import { isWorkflow } from "../graph/program.ts";
 import { Settings } from "../graph/settings.ts";
-import { assertSandboxWorks, checkSandbox } from "../process/index.ts";
+import { assertSandboxWorks, checkEnvironment, checkSandbox } from "../process/index.ts";
 import type { Catalog } from "../runtime/catalog.ts";
 import type { Office } from "../runtime/post-office.ts";
 import type { Queue } from "../runtime/queues.ts";
@@ -49,6 +49,10 @@ function checkCommand(mailbox: CommandMailbox, names: readonly string[], setting
   if (role !== undefined) settings.name(role, "its role");
   settings.only(reserve, ["tokens", "usd"], "the amounts to reserve");
   settings.budget(reserve);
+  for (const name of ["tokens", "usd"] as const)
+    if ((reserve[name] ?? 0) > (mailbox.budget?.[name] ?? Infinity))
+      settings.refuse(`it reserves more ${name} for one attempt than its budget has.`);
+  if (typeof mailbox.env !== "function") checkEnvironment(mailbox.env, settings);
   if (!Array.isArray(handsTo)) settings.refuse("handsTo must be a list of mailboxes.");
   for (const name of handsTo)
     if (!names.includes(name)) settings.refuse(`it hands tasks to "${name}", and there is no such mailbox.`);

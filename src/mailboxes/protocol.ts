@@ -1,3 +1,5 @@
+import { messageOf } from "../core/error.ts";
+import { ambiguityIn } from "../documents/json-ambiguity.ts";
 import type { Budget } from "../graph/settings.ts";
 import type { CallUse } from "../ports/model.ts";
 import type { Notes, NotesChange } from "../ports/post.ts";
@@ -66,8 +68,30 @@ export interface Report extends Omit<ReportMessage, "status" | "files" | "attemp
   artifacts: Record<string, Artifact>;
 }
 
-export function isReport(value: unknown): boolean {
+function isReport(value: unknown): boolean {
   return ["done", "failed", "blocked"].includes(Object(value).status);
+}
+
+export function jsonIn(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * The report in what a worker printed: all of it, or the last line that ends with one. A word of failure must not
+ * pass for output because something was printed round it, or because its status is misspelled.
+ */
+export function reportIn(printed: string): string | undefined {
+  const lines = printed.split("\n").filter((line) => line.includes('"status"'));
+  return [printed, ...lines.reverse().map((line) => line.slice(Math.max(0, line.indexOf("{"))))].find(
+    (text) => {
+      const value = jsonIn(text);
+      return isReport(value) || /^(error|fail|block)/i.test(String(Object(value).status));
+    },
+  );
 }
 
 function isCount(value: unknown): boolean {
@@ -122,7 +146,15 @@ const FIELDS: Record<keyof ReportMessage, [wanted: string, fits: (value: unknown
 };
 
 /** A worker's report, or what is wrong with it. Null stands for a field that is left out, as many languages write it. */
-export function readReport(value: unknown): ReportMessage | string {
+export function readReport(text: string): ReportMessage | string {
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch (error) {
+    return messageOf(error);
+  }
+  const ambiguity = ambiguityIn(text);
+  if (ambiguity) return ambiguity;
   if (!isObject(value)) return "it is not a JSON object";
   const given = Object.entries(Object(value)).filter(([name, field]) => field !== null || name === "output");
   const report = Object.fromEntries(given);

@@ -1,7 +1,7 @@
 import type { Context } from "../graph/context.ts";
 import type { Exit, Running } from "../process/index.ts";
-import { type Crew, jsonIn, type Launch, newFolder, type Shift } from "./crew.ts";
-import { MAX_REPORT_BYTES, type TaskMessage } from "./protocol.ts";
+import { type Crew, type Launch, newFolder, type Shift } from "./crew.ts";
+import { jsonIn, MAX_REPORT_BYTES, reportIn, type TaskMessage } from "./protocol.ts";
 import { discard } from "./scratch.ts";
 
 /** A worker is replaced after this many tasks, so that what it leaks stays bounded. */
@@ -14,7 +14,7 @@ class Resident {
   alive = true;
   #line = "";
   #said = { stdout: "", stderr: "" };
-  #waiting?: { attempt: string; end(how: { printed?: unknown; exit?: Exit }): void };
+  #waiting?: { attempt: string; end(how: { printed?: string; exit?: Exit }): void };
 
   constructor(worker: Running) {
     this.worker = worker;
@@ -36,12 +36,14 @@ class Resident {
       stop();
     }, task.budget.timeMs);
     context.signal.addEventListener("abort", stop);
-    const { printed, exit } = await new Promise<{ printed?: unknown; exit?: Exit }>((end) => {
+    const { printed, exit } = await new Promise<{ printed?: string; exit?: Exit }>((end) => {
       this.#waiting = { attempt: task.attempt, end };
       this.worker.stdin.write(`${JSON.stringify(task)}\n`);
       if (context.signal.aborted) stop();
     });
     this.#waiting = undefined;
+    // One that is out of step could answer the next task with this one's report.
+    if (printed !== undefined && Object(jsonIn(printed)).attempt !== task.attempt) await this.worker.stop();
     clearTimeout(timer);
     context.signal.removeEventListener("abort", stop);
     const { stdout, stderr } = this.#said;
@@ -56,8 +58,10 @@ class Resident {
     const lines = text.split("\n");
     lines[0] = this.#line + lines[0];
     this.#line = (lines.pop() ?? "").slice(0, MAX_REPORT_BYTES);
-    for (const printed of lines.map(jsonIn))
-      if (this.#waiting && Object(printed).attempt === this.#waiting.attempt) this.#waiting.end({ printed });
+    for (const line of lines) {
+      const printed = Object(jsonIn(line)).attempt === this.#waiting?.attempt ? line : reportIn(line);
+      if (printed !== undefined) this.#waiting?.end({ printed });
+    }
   }
 
   #note(stream: "stdout" | "stderr", text: string): void {

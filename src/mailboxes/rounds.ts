@@ -2,6 +2,7 @@ import { isAgentResult } from "../agent/mark.ts";
 import { KeelsonError } from "../core/error.ts";
 import type { Workflow } from "../graph/program.ts";
 import { workflow } from "../graph/workflow.ts";
+import { oneLine } from "../values/one-line.ts";
 import type { Exception } from "./mailbox.ts";
 import type { Report } from "./protocol.ts";
 
@@ -32,7 +33,9 @@ export function withFailure(round: Round, { output, log }: Report, problem: stri
 }
 
 export function giveUp({ made, failures }: Round, reason?: string): never {
-  const last = failures.at(-1)?.problems.join(" ") ?? "";
+  const { problems = [], log } = failures.at(-1) ?? {};
+  const last =
+    problems.join(" ") + (log ? ` It last printed: ${oneLine(log.slice(-300).toWellFormed(), 300)}` : "");
   const message = `It was not verified in ${made} attempt${made === 1 ? "" : "s"}. ${last}${reason ? ` ${reason}` : ""}`;
   throw new KeelsonError("evidence_failed", message, { details: { attempts: failures } });
 }
@@ -46,7 +49,11 @@ function spell({ mailbox, input, attempts }: Exception): string[] {
     ({ number, problems, log }) =>
       `Attempt ${number}: ${problems.join(" ")}${log ? `\n${log.replace(/^/gm, "  ")}` : ""}`,
   );
-  return [`A task of "${mailbox}" could not be verified.`, `Input: ${JSON.stringify(input)}`, ...tried];
+  return [
+    `A task of "${mailbox}" could not be verified.`,
+    `Input: ${JSON.stringify(input) ?? "none"}`,
+    ...tried,
+  ];
 }
 
 /** A blocked task waits for a person, and then goes on as if that attempt had not been made. */

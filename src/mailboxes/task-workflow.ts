@@ -9,6 +9,7 @@ import { type Chain, workflow } from "../graph/workflow.ts";
 import type { RunError } from "../ports/host.ts";
 import { sha256 } from "../values/digest.ts";
 import { runWorker } from "./command.ts";
+import { folderOf } from "./crew.ts";
 import { contractOf, problemWith } from "./evidence.ts";
 import type { CommandMailbox, Mailbox, WorkflowMailbox } from "./mailbox.ts";
 import type { Order, Report } from "./protocol.ts";
@@ -222,9 +223,10 @@ function passOf(name: string, mailbox: Mailbox, attempts: number, settings: Sett
       risky: work.isRisky(report),
     };
   };
-  const choose = async (scope: ScopeView): Promise<string> => {
+  const choose = async (scope: ScopeView, { run }: Context): Promise<string> => {
     const { state, report } = scope[NODES.verdict] as Verdict;
-    await discard(report.scratch);
+    if ("command" in mailbox)
+      await Promise.all([report.scratch, folderOf(run.split("/", 1)[0] ?? "")].map(discard));
     if (state === "verified") return state;
     const { round, risky } = standing(scope);
     if (state === "blocked" && round.blocks < MAX_BLOCKS) return state;
@@ -242,7 +244,8 @@ function passOf(name: string, mailbox: Mailbox, attempts: number, settings: Sett
     verified,
     ...("command" in mailbox && { blocked: unblocking() }),
     retry: backingOff(attempts, settings.duration(retryDelay, "retryDelay") ?? 0),
-    ...(escalate && { escalate: escalating(name, escalate) }),
+    // It is there even if it is never taken, so that turning it on strands no task.
+    escalate: escalating(name, escalate ?? "person"),
     fail: (scope: ScopeView) => giveUp(standing(scope).round),
   };
   const ordered = (workflow("attempt") as unknown as Chain).step("order", ({ input }, context) =>

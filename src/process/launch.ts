@@ -41,6 +41,7 @@ export function checkEnvironment(env: ProcessOptions["env"], settings: Settings)
   for (const [name, value] of Object.entries(env)) {
     if (!/^[A-Za-z_]\w*$/.test(name))
       settings.refuse(`${JSON.stringify(name)} cannot name a variable in env.`);
+    if (value === undefined) settings.refuse(`env.${name} is not set.`);
     if (typeof value !== "string" || value.includes("\0"))
       settings.refuse(`env.${name} must be text with no NUL character.`);
   }

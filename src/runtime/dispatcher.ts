@@ -130,7 +130,7 @@ export class Dispatcher {
     if (orphaned) return { ...claim, delay: "the worker that had it died or stalled" };
     if (this.#runs.machine.now() - dueSince < PROMPT_MS) return claim;
     if (held && held.at >= dueSince) return { ...claim, delay: held.why, limited: true };
-    if (this.#since > dueSince) return { ...claim, delay: "the worker that took it had not yet started" };
+    if (this.#since > dueSince) return { ...claim, delay: "this process had not yet started serving" };
     return { ...claim, delay: "its worker was busy, or found it only by polling" };
   }
 }

@@ -97,7 +97,7 @@ export class PostOffice implements Post {
       submitAll: this.queues.submitAll.bind(this.queues),
     };
     const start = async (): Promise<Serving> => {
-      await this.#strandStrays(queues);
+      await this.#strandStrays(queues, report);
       const stopSources = await this.#office?.open(
         counter,
         queues.map(({ name }) => name),
@@ -136,11 +136,19 @@ export class PostOffice implements Post {
   }
 
   /** Tasks that were handed to an earlier version of a mailbox wait for that version, and must say so. */
-  async #strandStrays(queues: readonly Queue[]): Promise<void> {
+  async #strandStrays(queues: readonly Queue[], report: Counter["report"]): Promise<void> {
     const runs = this.#runs;
-    for (const { mailbox, status, shape } of await runs.store.backlog()) {
+    for (const { mailbox, status, shape, count } of await runs.store.backlog()) {
       const served = queues.find(({ name }) => name === mailbox)?.served;
+      const those = `${count} ${status} task${count === 1 ? "" : "s"} of "${mailbox}"`;
+      if (!this.queues.all.has(mailbox))
+        report(new Error(`${those} will not be served here, since it has no such mailbox.`));
       if (!served || served.shape === shape) continue;
+      report(
+        new Error(
+          `${those} will wait: that mailbox has changed shape. Serve the earlier configuration too, or cancel and submit again.`,
+        ),
+      );
       for (const record of await runs.store.list({ mailbox, status })) {
         if (record.shape !== shape || runs.isAttended(record)) continue;
         await runs.amend(record.id, [

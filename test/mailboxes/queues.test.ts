@@ -35,7 +35,7 @@ test("a task waits in its mailbox until something serves it, is one task for one
   expect(receipts.map(({ state }) => state)).toEqual(["queued", "claimed", "reported", "verified"]);
   expect(receipts[1]).toMatchObject({
     worker: expect.stringContaining(`:${process.pid}:`),
-    note: "the worker that took it had not yet started",
+    note: "this process had not yet started serving",
   });
   expect(receipts.map(({ at }) => at)).toEqual(receipts.map(({ at }) => at).sort());
 });
@@ -123,11 +123,13 @@ test("a task for an earlier shape of its mailbox waits, naming the difference, u
     },
   }));
   const { id } = await (await open(old)).submit("box", 0);
-  const newer = await open(renamed);
+  const warnings = [];
+  const newer = await open({ ...renamed, onError: ({ message }) => warnings.push(message) });
   await newer.work();
   expect((await newer.show(id)).waiting).toMatchObject([
     { kind: "version", difference: expect.stringContaining('"before" is now "after"') },
   ]);
+  expect(warnings).toEqual([expect.stringContaining('1 queued task of "box" will wait')]);
   await (await open(old)).work();
   await eventually(async () => expect((await newer.show(id)).output).toBe("before"));
 });
@@ -233,6 +235,11 @@ describe("notes", () => {
 });
 
 describe("sources", () => {
+  test("refuse an option that is misspelled", () => {
+    expect(() => schedule("30 2 * * *", { timezone: "Europe/Berlin" })).toThrow('"timezone" is not one of');
+    expect(() => fromCsv("a.csv", { idColumn: "x" })).toThrow('"idColumn" is not one of');
+  });
+
   test("three processes fire each tick of a schedule once", async () => {
     const ticks = [];
     const options = () => ({
@@ -257,13 +264,14 @@ describe("sources", () => {
   test("a long CSV is read in windows across a restart, and every row gets one result", async () => {
     const rows = Array.from({ length: 260 }, (_, n) => `r${n};${n === 3 ? "three" : n}`);
     const folder = scratch({ "tasks.csv": `id;n\n${rows.join("\n")}\n` });
-    const [held, ran] = [gate(), []];
+    const [held, ran, warnings] = [gate(), [], []];
     const count = workflow("count", { input: z.object({ id: z.string(), n: z.number() }) })
       .step("work", async ({ input }) => (await held) ?? ran.push(input.n))
       .done(() => "=1+1");
     const results = join(folder, "results.csv");
     const options = () => ({
       db: join(folder, "runs.db"),
+      onError: ({ message }) => warnings.push(message),
       mailboxes: {
         rows: {
           workflow: count,
@@ -285,6 +293,7 @@ describe("sources", () => {
     expect(lines().filter((line) => !line.includes("done"))).toEqual([
       expect.stringMatching(/set aside.*line 5 \(id r3\)/),
     ]);
+    expect(warnings).toEqual([expect.stringContaining("an item was set aside: line 5")]);
     expect(lines().at(-1)).toContain("'=1+1");
   });
 });
@@ -297,6 +306,12 @@ test.each([
   [{ command: ["true"], evidence: () => true, handsTo: ["nowhere"] }, "no such mailbox"],
   [{ command: ["true"], evidence: () => true, concurency: 2 }, '"concurency" is not one of'],
   [{ command: ["true"], evidence: () => true, rateLimit: { tasks: 1 } }, "rateLimit.per"],
+  [{ command: ["true"], evidence: { url: "example" } }, "must start with http"],
+  [{ command: ["true"], evidence: z.any(), env: { TOKEN: undefined } }, "env.TOKEN is not set"],
+  [
+    { command: ["true"], evidence: z.any(), budget: { tokens: 1 }, reserve: { tokens: 2 } },
+    "more tokens for one attempt",
+  ],
   [{}, "needs a command or a workflow"],
 ])("the mailbox %j is refused", (box, message) =>
   expect(open({ mailboxes: { box } })).rejects.toThrow(message),

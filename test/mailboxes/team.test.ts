@@ -25,6 +25,9 @@ describe("the team example", () => {
     expect(backup.json.attempts.map(({ receipts }) => receipts.map(({ state }) => state).join(" "))).toEqual(
       Array(2).fill("queued claimed reported refuted"),
     );
+    expect((await keelson(["artifact", backup.json.id, "stdout"], { cwd })).stdout).toContain(
+      "Backup complete.",
+    );
     writeFileSync(join(cwd, "out/session.txt"), "signed in");
     const [{ id, digest }] = portal.json.waiting;
     expect((await keelson(["approve", id, "--digest", digest], { cwd })).code).toBe(0);

@@ -143,6 +143,33 @@ describe("exit code 0 is not success", () => {
   });
 });
 
+test.each([
+  [`echo '{"status":"failed","reason":"No."}'; echo bye`, { status: "failed" }],
+  [`printf 'working...{"status":"blocked","reason":"A login."}'`, { status: "waiting" }],
+  [`echo '{"status":"error"}'`, { status: "failed" }],
+  [
+    `echo '{"status":"done","output":12345678901234567890}'`,
+    { error: { message: expect.stringContaining("cannot be held exactly") } },
+  ],
+  ["echo 12345678901234567890", { output: "12345678901234567890" }],
+  [`echo '{"status":"shipped"}'`, { output: { status: "shipped" } }],
+  [
+    "echo 'Read-only file system' >&2; exit 2",
+    { error: { message: expect.stringContaining("It last printed: Read-only file system") } },
+  ],
+])("what a worker prints is not misread: %s", async (script, expected) => {
+  expect((await work(script, { work: "read", attempts: 1 })).result).toMatchObject(expected);
+});
+
+test("a resident that does not name its attempt is told so at once", async () => {
+  const { result } = await work(`while read -r task; do echo '{"status":"done"}'; done`, {
+    resident: true,
+    work: "read",
+    attempts: 1,
+  });
+  expect(result.error.message).toContain('must have the task\'s "attempt"');
+});
+
 describe("a worker that dies", () => {
   test.each(["read", "idempotent"])(
     "is tried again, a bounded number of times, if its work is %s",

@@ -2,6 +2,7 @@ import { extname, normalize, resolve } from "node:path";
 import { KeelsonError } from "../../core/error.ts";
 import { MIB } from "../../documents/limits.ts";
 import type { DecimalMark } from "../../documents/tables/numbers.ts";
+import { Settings } from "../../graph/settings.ts";
 import type { TaskSource } from "../source.ts";
 import type { CsvReader } from "./csv-reader.ts";
 import type { FolderReader } from "./folder-reader.ts";
@@ -35,6 +36,8 @@ function check(holds: boolean, message: string): void {
 /** What both sources make of their options. `stem` gives the results' default path, less its ending. */
 function settle(kind: string, path: string, options: FileSourceOptions, stem: (absolute: string) => string) {
   check(typeof path === "string" && path !== "", `A ${kind} source needs a path.`);
+  const own = kind === "csv" ? ["id", "decimal"] : ["maxBytes"];
+  new Settings(`The source ${path}`, "invalid_option").only(options, ["name", "results", "stillMs", ...own]);
   const { results, stillMs = 2000 } = options;
   check(Number.isFinite(stillMs) && stillMs >= 0, `stillMs of ${path} must be a number, 0 or more.`);
   check(

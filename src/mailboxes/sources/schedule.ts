@@ -1,5 +1,6 @@
 import type { Cron } from "croner";
 import { KeelsonError, messageOf } from "../../core/error.ts";
+import { Settings } from "../../graph/settings.ts";
 import type { SourceItem, TaskSource } from "../source.ts";
 
 /** Under `skip`, a tick counts as missed once it is this late. */
@@ -48,6 +49,7 @@ async function parse(expression: string, timezone: string): Promise<Cron> {
 
 /** A task at each tick of a cron expression, from the first time that it is read. A tick's id is its instant. */
 export function schedule(expression: string, options: ScheduleOptions = {}): TaskSource {
+  new Settings("A schedule", "invalid_option").only(options, ["name", "timeZone", "missed", "input"]);
   const { timeZone = "UTC", missed = "latest", input = (tick: { at: string }): unknown => tick } = options;
   if (typeof expression !== "string" || expression.trim() === "")
     throw new KeelsonError("invalid_option", 'A schedule needs a cron expression, such as "30 2 * * *".');
