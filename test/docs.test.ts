@@ -19,6 +19,7 @@ test("the code in the docs compiles against the built package, and runs", async 
     module: "nodenext",
     target: "es2023",
     types: ["node"],
+    skipLibCheck: true,
   };
   const cwd = scratch({
     ...Object.fromEntries(blocks),

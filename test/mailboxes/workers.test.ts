@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { generate, workflow } from "keelson";
 import { scriptedModel } from "keelson/testing";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { approveFirst, eventually, linesOf, open, scratch } from "../support/scratch.ts";
 
@@ -41,7 +41,7 @@ async function work(script, settings = {}, input = { n: 1 }, more = {}) {
 }
 
 test("a worker gets its task in a clean environment, and what it printed and asked to keep outlives its scratch folder", async () => {
-  process.env.LEAKY = "host";
+  vi.stubEnv("LEAKY", "host");
   const { runtime, result, states } = await work(
     node(`require("fs").writeFileSync(task.scratch + "/out.txt", "kept"); console.error("working");
       say({ status: "done", output: { task, env: [process.env.LEAKY, process.env.TOKEN.length], pid: process.pid }, files: ["out.txt"] })`),
