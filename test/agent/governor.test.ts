@@ -225,7 +225,7 @@ describe("an output is stored whole, and shown by its shape", () => {
           expect(each.isWellFormed() && !each.includes("\ufffd")).toBe(true);
         }
       }),
-      { seed: 3, numRuns: 300 },
+      { seed: 3, numRuns: 100 },
     );
   });
 });

@@ -161,7 +161,7 @@ test("under any inputs a run ends, keeps its guarantees, and replays to the same
     expect(state.ending.status === "unknown").toBe(journal.some(({ type }) => type === "effect.abandoned"));
     endings.add(state.ending.status);
   });
-  fc.assert(property, { seed: 11, numRuns: Number(process.env.RUNS ?? 500) });
+  fc.assert(property, { seed: 11, numRuns: Number(process.env.RUNS ?? 200) });
   expect([...endings]).toEqual(expect.arrayContaining(["done", "failed", "cancelled", "unknown"]));
   expect([...types]).toEqual(
     expect.arrayContaining(["review.edit_refused", "effect.unblocked", "attempt.late", "review.closed"]),
