@@ -1,3 +1,4 @@
+import { KeelsonError } from "../core/error.ts";
 import { hasEnded } from "../core/ref.ts";
 import { shapeDifference } from "../core/shape.ts";
 import { Settings } from "../graph/settings.ts";
@@ -142,10 +143,16 @@ export class PostOffice implements Post {
       const served = queues.find(({ name }) => name === mailbox)?.served;
       const those = `${count} ${status} task${count === 1 ? "" : "s"} of "${mailbox}"`;
       if (!this.queues.all.has(mailbox))
-        report(new Error(`${those} will not be served here, since it has no such mailbox.`));
+        report(
+          new KeelsonError(
+            "workflow_missing",
+            `${those} will not be served here, since it has no such mailbox.`,
+          ),
+        );
       if (!served || served.shape === shape) continue;
       report(
-        new Error(
+        new KeelsonError(
+          "workflow_missing",
           `${those} will wait: that mailbox has changed shape. Serve the earlier configuration too, or cancel and submit again.`,
         ),
       );

@@ -194,7 +194,8 @@ class Simulation implements Surroundings {
       leaseMs: LEASE_MS,
       services: { process },
       onEvent,
-      onError: this.#report,
+      // A worker rightly warns of the tasks that another version of its mailbox was given.
+      onError: (error: unknown) => Object(error).code === "workflow_missing" || this.#report(error),
     };
     const queues = workflows.map((each, index) => ({
       name: each.name,
