@@ -122,7 +122,8 @@ export class Duties {
       resource,
       key,
       run: run.replica.identity.id,
-      head: () => run.committedHead,
+      // After a reload the head may be that of a later state, in which another worker has already sent this.
+      head: () => (run.replica.state.scopes[scope]?.visit?.effect?.key === key ? run.committedHead : ""),
       acquired: () => run.submit({ input: { type: "acquired", scope, key } }),
       blocked: (heldBy) => run.submit({ input: { type: "blocked", scope, key, heldBy } }),
       fail: (error) => run.fail(error),

@@ -25,6 +25,7 @@ export interface Contender extends Holder {
 export class Resources {
   readonly #runs: Runs;
   readonly #queues = new Map<string, Set<Contender>>();
+  readonly #byKey = new Map<string, Contender>();
   /** Those whose request is in the ledger. Only that wakes a run which was put down as blocked. */
   readonly #recorded = new WeakSet<Contender>();
 
@@ -36,8 +37,10 @@ export class Resources {
   want(contender: Contender): () => void {
     const queue = this.#queues.get(contender.resource) ?? new Set();
     this.#queues.set(contender.resource, queue.add(contender));
+    this.#byKey.set(contender.key, contender);
     void this.#ask(contender, [contender]);
     return () => {
+      if (this.#byKey.get(contender.key) === contender) this.#byKey.delete(contender.key);
       if (queue.delete(contender) && queue.size === 0) this.#queues.delete(contender.resource);
     };
   }
@@ -59,6 +62,9 @@ export class Resources {
         contender.acquired();
         return;
       }
+      // Its own answer may have been lost, and nothing else would make it ask again.
+      const granted = this.#byKey.get(holder.key);
+      if (granted) void this.#ask(granted, [granted]);
       const runs = this.#runs;
       const run = await runs.store.run(holder.run);
       if (!holder.unknown && (!run || runs.isAttended(run) || isResting(run, runs.machine.now()))) return;

@@ -71,3 +71,46 @@ test("a run that is granted its resource just as it is put down is taken up agai
   grant.open();
   await reaches(id, "done");
 });
+
+test("a run that never heard of its grant learns of it, though another is ahead of it in the queue", async () => {
+  const { host, store, acquire, free, reaches } = await held();
+  await free();
+  let [first, granted] = [undefined, false];
+  store.acquire = async (resource, asker, head) => {
+    first ??= asker.run;
+    if (granted) return acquire(resource, asker, head);
+    if (asker.run !== first) granted = (await acquire(resource, asker, head))?.key === asker.key;
+    return undefined;
+  };
+  const ahead = await host.start(sending("ahead"));
+  await eventually(() => expect(first).toBe(ahead));
+  await reaches(await host.start(sending("behind")), "done");
+  await reaches(ahead, "done");
+});
+
+test("an effect that was settled from outside takes no resource while its run is being reloaded", async () => {
+  const { host, store, acquire, free } = await held();
+  const [slow, flush] = [gate(), gate()];
+  const both = workflow("both").parallel(
+    "both",
+    { send: sending("inner"), wait: () => slow },
+    { join: "partial" },
+  );
+  const id = await host.start(both.done(() => 1, accepted));
+  await eventually(async () => expect(await eventsOf(host, id, "effect.blocked")).toHaveLength(1));
+  // While one flush is in flight, the run cannot commit, and so cannot drop what it was doing.
+  const commit = store.commit.bind(store);
+  const flushing = vi
+    .spyOn(store, "commit")
+    .mockImplementationOnce((batch) => flush.then(() => commit(batch)));
+  const other = host.start(workflow("other").done(() => 1));
+  await eventually(() => expect(flushing).toHaveBeenCalled());
+  await host.cancel(`${id}/both.send`);
+  await free();
+  const asking = vi.spyOn(store, "acquire").mockImplementation(acquire);
+  await eventually(() => expect(asking.mock.calls.length).toBeGreaterThan(1));
+  expect(await store.holder("account")).toBeUndefined();
+  flush.open();
+  slow.open();
+  await other;
+});
