@@ -91,6 +91,7 @@ test("a run that never heard of its grant learns of it, though another is ahead 
 test("an effect that was settled from outside takes no resource while its run is being reloaded", async () => {
   const { host, store, acquire, free } = await held();
   const [slow, flush] = [gate(), gate()];
+  onTestFinished(() => flush.open());
   const both = workflow("both").parallel(
     "both",
     { send: sending("inner"), wait: () => slow },
