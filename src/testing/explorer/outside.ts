@@ -3,7 +3,7 @@ import { isAsyncFunction } from "node:util/types";
 import type { Services } from "../../graph/context.ts";
 import type { Option } from "./choices.ts";
 import type { ExploreOptions, PathResult } from "./options.ts";
-import type { Take } from "./take.ts";
+import type { Take, Targets } from "./take.ts";
 
 const REFUSED = "fails before it does anything";
 const LOST = "does its work, and its reply is lost";
@@ -21,7 +21,7 @@ function isCollection(value: unknown): boolean {
 }
 
 /** The world on one path: the user's fakes, what `fetch` reaches, and what has landed on targets. */
-export class Outside {
+export class Outside implements Targets {
   readonly fakes: Services;
   readonly landed: PathResult<unknown, Services>["landed"] = [];
   /** The keys of the effects that have landed. */

@@ -4,13 +4,19 @@ import type { Json } from "../../core/ref.ts";
 import type { Cast } from "./cast.ts";
 import type { Choices, Option, Point } from "./choices.ts";
 import type { Breach } from "./options.ts";
-import type { Outside } from "./outside.ts";
 
 /** Thrown into code whose worker is taken to have died. Whatever it does from then on is ignored. */
 export class Death extends Error {}
 
 /** Something that a stand-in does to the world, on whichever path it is. */
-export type Deed = (take: Take, outside: Outside) => void;
+export type Deed = (take: Take, outside: Targets) => void;
+
+/** The part of a path's world on which effects land. */
+export interface Targets {
+  readonly keys: ReadonlySet<string>;
+  land(take: Take, key: string, payload: unknown, deduplicates: boolean): void;
+  noteWrite(take: Take, call: string, content: string): void;
+}
 
 /** What an attempt did beside giving its outcome, which is all that is needed to do it again without its code. */
 export interface Conduct {
