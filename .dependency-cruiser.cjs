@@ -13,8 +13,12 @@ const LAYERS = [
   "agent/",
   "mailboxes/",
   "(create-runtime|index)\\.ts$",
+  "temporal/",
+  "patterns/",
+  "advisor/",
   "eval/",
   "testing/",
+  "server/",
   "cli/",
 ];
 
@@ -39,9 +43,14 @@ module.exports = {
     ),
     forbid("cli-never-reaches-a-store", { path: "^src/cli/" }, { path: "^src/stores/" }),
     forbid(
+      "patterns-use-the-public-api",
+      { path: "^src/patterns/" },
+      { path: "^src/", pathNot: "^src/(patterns/|(documents/)?index\\.ts$)" },
+    ),
+    forbid(
       "examples-use-the-public-api",
       { path: "^examples/" },
-      { path: "^src/", pathNot: "^src/(documents/|testing/)?index\\.ts$" },
+      { path: "^src/", pathNot: "^src/(documents/|patterns/|testing/)?index\\.ts$" },
     ),
     ...LAYERS.slice(0, -1).map((layer, index) =>
       forbid("imports-point-upward", { path: oneOf([layer]) }, { path: oneOf(LAYERS.slice(index + 1)) }),

@@ -13,7 +13,7 @@ export default defineConfig({
   resolve: {
     alias: [
       { find: /^keelson$/, replacement: source("index.ts") },
-      { find: /^keelson\/(documents|testing)$/, replacement: source("$1/index.ts") },
+      { find: /^keelson\/([a-z]+)$/, replacement: source("$1/index.ts") },
     ],
   },
   test: {

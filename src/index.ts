@@ -48,7 +48,7 @@ export type { Assertion, FinishedBranch, Joined, MissingBranch, Source } from ".
 export { goto, type Pass, quorum, type Verdict } from "./graph/options.ts";
 export { isWorkflow, type Workflow } from "./graph/program.ts";
 export type { Issue, Schema } from "./graph/schema.ts";
-export type { Budget, Duration, Retry } from "./graph/settings.ts";
+export { type Budget, type Duration, type Retry, Settings } from "./graph/settings.ts";
 export { invariantsOf, type Vocabulary, type When } from "./graph/vocabulary.ts";
 export { type Signal, signal } from "./graph/waits.ts";
 export { workflow } from "./graph/workflow.ts";

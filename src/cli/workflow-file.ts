@@ -54,6 +54,7 @@ export async function loadModule(
     virtualModules: { keelson },
     alias: {
       "keelson/documents": join(import.meta.dirname, "../documents/index.js"),
+      "keelson/patterns": join(import.meta.dirname, "../patterns/index.js"),
       "keelson/testing": join(import.meta.dirname, "../testing/index.js"),
     },
     interopDefault: false,

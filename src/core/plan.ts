@@ -12,6 +12,8 @@ export interface Flow {
   inline?: true;
   /** For tools that read a plan. The core treats an agent's flows like any other. */
   agent?: AgentPart;
+  /** The pattern that its nodes belong to, as do those of the flows beneath it that name none. */
+  pattern?: string;
 }
 
 /** An agent's loop, one turn, the choice of a tool for one call, or a tool of one of three kinds. */

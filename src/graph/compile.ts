@@ -38,6 +38,7 @@ export function compile(draft: FlowDraft): Definition {
       budget: next.budget,
       inline: next.inline,
       agent: next.agent,
+      pattern: next.pattern,
     };
     const index = flows.push(flow) - 1;
     places.set(next, index);

@@ -145,4 +145,6 @@ export interface WorkflowOptions<InputSchema, OutputSchema> {
   input?: InputSchema;
   output?: OutputSchema;
   budget?: Budget;
+  /** The pattern that it is an instance of, such as `generator-critic`. Runs record it for each of its nodes. */
+  pattern?: string;
 }

@@ -42,6 +42,7 @@ export interface FlowDraft {
   budget?: Limits;
   inline?: true;
   agent?: Flow["agent"];
+  pattern?: string;
 }
 
 /** A plan, with its code by flow and node. */

@@ -106,11 +106,12 @@ export function workflow(
   options: WorkflowOptions<Schema | undefined, Schema | undefined> = {},
 ): unknown {
   const settings = new Settings(`The workflow "${String(name)}"`);
-  settings.only(options, ["input", "output", "budget"]);
+  settings.only(options, ["input", "output", "budget", "pattern"]);
   const heading = {
     name: settings.name(name, "its name"),
     budget: settings.budget(options.budget),
     output: settings.schema(options.output, "output"),
+    pattern: options.pattern === undefined ? undefined : settings.name(options.pattern, "its pattern"),
   };
   return new Chain(heading, inputDraft(settings.schema(options.input, "input")));
 }

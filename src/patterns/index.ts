@@ -1,0 +1,1 @@
+export { type Judge, judgement, type Question, type Rule } from "./judgement.ts";
