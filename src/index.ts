@@ -9,6 +9,7 @@ export {
   type ToolResult,
   type UserContent,
 } from "./agent/message.ts";
+export { tokensIn as estimateTokens } from "./agent/models/estimate.ts";
 export type { AgentOptions, AgentResult, GenerateOptions, ToolSource } from "./agent/options.ts";
 export { type Thread, type ThreadOptions, thread } from "./agent/thread.ts";
 export { type CommandOptions, type CommandResult, runCommand } from "./agent/tools/command.ts";

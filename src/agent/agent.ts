@@ -24,6 +24,7 @@ const GENERATE_OPTIONS = [
   "settings",
   "stream",
   "budget",
+  "pattern",
   "retry",
   "timeout",
   "idleTimeout",
@@ -70,7 +71,7 @@ function build<Input, Output, Result>(
   settings: Settings,
   give: (result: AgentResult<Output>) => Result,
 ): Workflow<Input | Conversation<Input>, Result> {
-  const { evidence, budget, timeout = "15m", idleTimeout = "3m" } = options;
+  const { evidence, budget, pattern, timeout = "15m", idleTimeout = "3m" } = options;
   // A server that is overloaded, or still loading its model, needs seconds and not milliseconds.
   const attempts = Math.max(3, Array.isArray(options.model) ? options.model.length : 0);
   const given = options.retry ?? attempts;
@@ -132,12 +133,17 @@ function build<Input, Output, Result>(
       transcript,
     };
   };
-  const loop = agentPart<unknown>({ part: "loop" }, name, budget).loop(NODES.turns, start, turn, {
-    until: ({ answer }) => answer !== undefined,
-    max: limits.maxTurns,
-    timeout,
-    idleTimeout,
-  });
+  const loop = agentPart<unknown>({ part: "loop" }, name, { budget, pattern }).loop(
+    NODES.turns,
+    start,
+    turn,
+    {
+      until: ({ answer }) => answer !== undefined,
+      max: limits.maxTurns,
+      timeout,
+      idleTimeout,
+    },
+  );
   const finish = ({ turns }: { turns: Progress }, { run }: Context): Result => give(resultOf(turns, run));
   const finished = evidence
     ? loop.done(finish, {

@@ -43,6 +43,8 @@ export interface GenerateOptions<Input, Output> extends Attempts {
   /** False keeps its tokens out of the run's stream. */
   stream?: boolean;
   budget?: Budget;
+  /** The pattern that it is an instance of, as for a workflow. */
+  pattern?: string;
 }
 
 export interface AgentOptions<Input, Output, Shared> extends GenerateOptions<Input, Output> {

@@ -120,9 +120,14 @@ export function workflow(
 export function agentPart<Input>(
   agent: AgentPart,
   name: string,
-  budget?: Budget,
+  { budget, pattern }: { budget?: Budget; pattern?: string } = {},
 ): Builder<Input, undefined, { input: Input }> {
   const settings = new Settings(`The workflow "${String(name)}"`);
-  const heading = { name: settings.name(name, "its name"), budget: settings.budget(budget), agent };
+  const heading = {
+    name: settings.name(name, "its name"),
+    budget: settings.budget(budget),
+    pattern: pattern === undefined ? undefined : settings.name(pattern, "its pattern"),
+    agent,
+  };
   return new Chain(heading, inputDraft()) as never;
 }

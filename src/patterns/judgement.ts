@@ -34,8 +34,8 @@ export function judgement<Input, Output>(
   question: Question<Input, Output>,
 ): Workflow<Input, Output> {
   if (isModel(judge)) return generate(name, { ...question, model: judge });
-  const { output, budget, retry, timeout } = question;
-  const start = workflow<unknown, Schema | undefined>(name, { output, budget });
+  const { output, budget, pattern, retry, timeout } = question;
+  const start = workflow<unknown, Schema | undefined>(name, { output, budget, pattern });
   const made =
     typeof judge === "function"
       ? start.done(({ input }, context) => judge(input as Input, context), { retry, timeout })

@@ -8,6 +8,7 @@ export const FILE_TOKENS = 1600;
 /** The markers that a chat template puts around a message or a part. */
 const FRAME_TOKENS = 4;
 
+/** About how many tokens a text, or a value as JSON, takes in a prompt. It errs on the high side. */
 export function tokensIn(value: unknown): number {
   const text = typeof value === "string" ? value : (JSON.stringify(value) ?? "");
   return Math.ceil(Buffer.byteLength(text) / BYTES_PER_TOKEN) + FRAME_TOKENS;

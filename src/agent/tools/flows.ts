@@ -52,11 +52,17 @@ export async function resultOf(call: Call, output: unknown, context: Context): P
 
 export function readFlow(
   name: string,
-  { execute, retry, timeout = "5m", idleTimeout }: Omit<ReadTool<unknown, unknown>, "input" | "description">,
+  {
+    execute,
+    retry,
+    timeout = "5m",
+    idleTimeout,
+    pattern,
+  }: Omit<ReadTool<unknown, unknown>, "input" | "description">,
 ): CallFlow {
   const run = async ({ input: call }: { input: Call }, context: Context): Promise<ToolResult> =>
     resultOf(call, await execute(call.input, context, call.shared), context);
-  return agentPart<Call>({ part: "read" }, name)
+  return agentPart<Call>({ part: "read" }, name, { pattern })
     .step("output", run, { tool: name, retry, timeout, idleTimeout })
     .done(({ output }) => output);
 }
@@ -71,8 +77,13 @@ function readerOf(reviewing?: Reviewing): (payload: unknown) => unknown {
 }
 
 /** The start of a flow whose node `arguments` holds what will be acted on, after a review if there is one. */
-function opening(part: "effect" | "workflow", name: string, reviewing?: Reviewing): OpenBuilder<Call> {
-  const start = agentPart<Call>({ part }, name).step(
+function opening(
+  part: "effect" | "workflow",
+  name: string,
+  pattern?: string,
+  reviewing?: Reviewing,
+): OpenBuilder<Call> {
+  const start = agentPart<Call>({ part }, name, { pattern }).step(
     "arguments",
     ({ input }) => argumentsOf(input, reviewing),
     { tool: name },
@@ -117,7 +128,7 @@ export function effectFlow(
       ((request, context) => authorize({ ...request, payload: inputOf(request.payload) }, context)),
   };
   const requires = (reviewing ? ["review"] : []) as never[];
-  return opening("effect", name, reviewing)
+  return opening("effect", name, tool.pattern, reviewing)
     .effect("sent", action, { of: "arguments", requires, retry, timeout, idleTimeout })
     .done(
       async ({ input, arguments: used, sent }, context) => {
@@ -135,11 +146,11 @@ export function effectFlow(
 /** `give` and `take` fit the call to the workflow, and its output to the model. */
 export function workflowFlow(
   name: string,
-  { workflow: child, budget }: WorkflowTool<unknown>,
+  { workflow: child, budget, pattern }: WorkflowTool<unknown>,
   { give, take }: { give: (input: unknown) => unknown; take: (output: unknown) => unknown },
   reviewing?: Reviewing,
 ): CallFlow {
-  return opening("workflow", name, reviewing)
+  return opening("workflow", name, pattern, reviewing)
     .child("run", child, { input: (scope) => give(readerOf(reviewing)(scope.arguments)), budget })
     .done(
       async ({ input, arguments: used, run }, context) =>

@@ -29,7 +29,7 @@ const MCP_CALL = fromJsonSchema({
   properties: { tool: { type: "string" }, arguments: { type: "object" } },
   required: ["tool", "arguments"],
 });
-const ATTEMPTS = ["description", "input", "kind", "execute", "retry", "timeout", "idleTimeout"];
+const ATTEMPTS = ["description", "input", "kind", "execute", "retry", "timeout", "idleTimeout", "pattern"];
 
 /** The tools that an agent was given, checked, with the flow that runs each. */
 export class Registry {
@@ -154,7 +154,7 @@ export class Registry {
     const settings: Settings = this.#settings;
     settings.only(
       tool,
-      ["description", "input", "workflow", "budget", "review"],
+      ["description", "input", "workflow", "budget", "review", "pattern"],
       `the parts of the tool "${name}"`,
     );
     if (!isWorkflow(tool.workflow))

@@ -14,6 +14,8 @@ export type ToolReview<Input> =
 interface Described<Input> {
   description: string;
   input: Schema<unknown, Input>;
+  /** The pattern that its calls belong to, as for a workflow. */
+  pattern?: string;
 }
 
 /** A tool that only looks. It may run more than once. `shared` comes from its agent's input. */
