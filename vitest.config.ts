@@ -1,7 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
-
-const source = (path: string): string => fileURLToPath(new URL(`./src/${path}`, import.meta.url));
+import { EXPORTED } from "./scripts/bundle.js";
 
 // No test uses TLS, and reading a bundle of certificates would be most of the start of each process that they launch.
 delete process.env.NODE_EXTRA_CA_CERTS;
@@ -11,10 +10,10 @@ const MOCKING = ["test/mailboxes/sources-{csv,folder}.test.ts"];
 
 export default defineConfig({
   resolve: {
-    alias: [
-      { find: /^keelson$/, replacement: source("index.ts") },
-      { find: /^keelson\/([a-z]+)$/, replacement: source("$1/index.ts") },
-    ],
+    alias: Object.entries(EXPORTED).map(([name, source]) => ({
+      find: new RegExp(`^${name}$`),
+      replacement: fileURLToPath(new URL(source, import.meta.url)),
+    })),
   },
   test: {
     testTimeout: 60_000,

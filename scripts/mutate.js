@@ -1,15 +1,11 @@
-// Plants faults one at a time in a copy of dist, and fails unless the simulator catches each. See docs/simulator.md.
-import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { availableParallelism, tmpdir } from "node:os";
-import { join } from "node:path";
-import { fileURLToPath } from "node:url";
+// Plants faults one at a time in a build of their own, and fails unless the simulator catches each. See docs/simulator.md.
+import { availableParallelism } from "node:os";
 import { Command } from "commander";
-import { RUNS_PER_SEED } from "../dist/testing/simulator/simulation.js";
-import { FAULTS, plant } from "./mutate-faults.js";
+import { FAULTS } from "./mutate-faults.js";
+import { buildSimulator } from "./simulate-build.js";
 import { optionsOf, wholeNumber } from "./simulate-options.js";
 import { CRASH, Player } from "./simulate-player.js";
 
-const root = fileURLToPath(new URL("..", import.meta.url));
 const command = new Command("npm run mutate --")
   .option("--runs <count>", "how many runs a fault must last to have survived", wholeNumber, 20_000)
   .option("--only <text>", "plant only the faults whose names hold this text", "")
@@ -18,20 +14,13 @@ const { runs: maxRuns, only, workers } = optionsOf(command);
 const faults = FAULTS.filter(({ name }) => name.includes(only));
 if (faults.length === 0) command.error(`No fault's name holds ${JSON.stringify(only)}.`);
 
-const folder = mkdtempSync(join(tmpdir(), "keelson-mutate-"));
-process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
-for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
-cpSync(join(root, "package.json"), join(folder, "package.json"));
-symlinkSync(join(root, "node_modules"), join(folder, "node_modules"), "junction");
+const clean = await buildSimulator();
+const { RUNS_PER_SEED } = await import(`${clean}/simulation.js`);
 
-/** Gives `use` a player of a fresh copy of dist, with the fault in it if there is one. */
-async function withCopy(fault, use) {
-  const build = mkdtempSync(join(folder, "dist-"));
-  cpSync(join(root, "dist"), build, { recursive: true, filter: (path) => !path.endsWith(".d.ts") });
-  const player = new Player(build);
+/** Gives `use` a player of a build with the fault in it, if there is one. */
+async function withPlayer(fault, use) {
+  const player = new Player(fault ? await buildSimulator(fault) : clean);
   try {
-    const file = fault && join(build, fault.file);
-    if (file) writeFileSync(file, plant(fault, readFileSync(file, "utf8")));
     return await use(player);
   } finally {
     player.close();
@@ -57,7 +46,7 @@ const results = new Map();
 const waiting = [...faults];
 async function work() {
   for (let fault = waiting.shift(); fault; fault = waiting.shift()) {
-    const result = await withCopy(fault, hunt).catch(({ message }) => {
+    const result = await withPlayer(fault, hunt).catch(({ message }) => {
       console.error(message);
       return { check: "BROKEN PATCH" };
     });
@@ -71,7 +60,7 @@ await Promise.all(Array.from({ length: workers }, work));
 
 // A catch counts only if the same seed is clean without the fault.
 const seeds = [...new Set([1, ...[...results.values()].flatMap(({ seed }) => seed ?? [])])];
-const unpatched = await withCopy(undefined, async (player) => {
+const unpatched = await withPlayer(undefined, async (player) => {
   const problems = [];
   for (const seed of seeds) {
     const [problem] = (await player.play(seed)).problems;

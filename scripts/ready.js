@@ -1,4 +1,5 @@
 // Makes a checkout runnable: installs dependencies and builds dist/, each only when out of date.
+// Declarations take far longer than the code, so they are written only with --types.
 // Everything it prints goes to stderr, so that the command that follows owns stdout.
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
@@ -14,11 +15,11 @@ function fingerprint(paths) {
   return hash.digest("hex");
 }
 
-function refresh(stamp, inputs, make) {
+async function refresh(stamp, inputs, make) {
   const path = join(root, stamp);
   const wanted = fingerprint(inputs);
   if (existsSync(path) && readFileSync(path, "utf8") === wanted) return;
-  make();
+  await make();
   writeFileSync(path, wanted);
 }
 
@@ -28,7 +29,7 @@ function run(notice, command, args, shell = false) {
   if (status !== 0) process.exit(status ?? 1);
 }
 
-refresh("node_modules/.keelson-installed", ["package-lock.json"], () => {
+await refresh("node_modules/.keelson-installed", ["package-lock.json"], () => {
   if (process.argv.includes("--installed")) return;
   const args = ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"];
   run("Installing dependencies…", "npm", args, process.platform === "win32");
@@ -39,7 +40,23 @@ const sources = readdirSync(join(root, "src"), { recursive: true })
   .map((name) => join("src", name))
   .sort();
 
-refresh("dist/.built", ["tsconfig.json", "tsconfig.build.json", ...sources], () => {
+await refresh("dist/.built", ["package.json", "scripts/bundle.js", "tsconfig.json", ...sources], async () => {
+  console.error("Building…");
+  const { bundle, EXPORTED, PRIVATE } = await import("./bundle.js");
   rmSync(join(root, "dist"), { recursive: true, force: true });
-  run("Building…", process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.build.json"]);
+  await bundle([...Object.values(EXPORTED), ...PRIVATE], "dist").catch((error) => {
+    // esbuild has printed these.
+    if (error.errors) process.exit(1);
+    throw error;
+  });
 });
+
+if (process.argv.includes("--types")) {
+  await refresh("dist/.declared", ["tsconfig.json", "tsconfig.build.json", ...sources], () =>
+    run("Writing declarations…", process.execPath, [
+      "node_modules/typescript/bin/tsc",
+      "-p",
+      "tsconfig.build.json",
+    ]),
+  );
+}

@@ -12,7 +12,7 @@ export class Player {
   #child;
   #stderr = "";
 
-  /** `build` is the path of dist, or of a copy. */
+  /** `build` is what `buildSimulator` gave. */
   constructor(build) {
     this.#build = build;
   }

@@ -1,8 +1,5 @@
 // Plays each seed that its parent sends, on the build that its argument names.
-import { join } from "node:path";
-import { pathToFileURL } from "node:url";
-
-const { simulate } = await import(pathToFileURL(join(process.argv[2], "testing/simulator/simulation.js")));
+const { simulate } = await import(`${process.argv[2]}/simulation.js`);
 
 process.on("message", async (seed) => process.send(await simulate(seed)));
 process.send("ready");

@@ -1,12 +1,14 @@
 // Plays many seeds of the simulator over worker processes. See docs/simulator.md.
 import { availableParallelism } from "node:os";
-import { fileURLToPath } from "node:url";
 import { Command } from "commander";
-import { journalOf } from "../dist/testing/simulator/journal.js";
-import { RUNS_PER_SEED, simulate } from "../dist/testing/simulator/simulation.js";
-import { Tally } from "../dist/testing/simulator/tally.js";
+import { buildSimulator } from "./simulate-build.js";
 import { optionsOf, wholeNumber } from "./simulate-options.js";
 import { Player } from "./simulate-player.js";
+
+const build = await buildSimulator();
+const { journalOf } = await import(`${build}/journal.js`);
+const { RUNS_PER_SEED, simulate } = await import(`${build}/simulation.js`);
+const { Tally } = await import(`${build}/tally.js`);
 
 const PROGRESS_MS = 10_000;
 /** One defect tends to break many seeds, and this many say all there is to say. */
@@ -64,7 +66,7 @@ async function playAll({ runs, seed: first, workers }) {
   }, PROGRESS_MS);
 
   const work = async () => {
-    const player = new Player(fileURLToPath(new URL("../dist", import.meta.url)));
+    const player = new Player(build);
     while (next < first + seeds && broken.length < MAX_BROKEN_SEEDS) {
       const seed = next++;
       playing.add(seed);

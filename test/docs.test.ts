@@ -8,6 +8,7 @@ const pages = ["README.md", ...readdirSync(join(ROOT, "docs")).map((name) => `do
 const textOf = (page) => readFileSync(join(ROOT, page), "utf8");
 
 test("the code in the docs compiles against the built package, and runs", async () => {
+  expect(await launch(process.execPath, ["scripts/ready.js", "--types"]).ended).toMatchObject({ code: 0 });
   const blocks = pages.flatMap((page) =>
     [...textOf(page).matchAll(/^```ts\n(.*?)^```/gms)].map(([, code], index) => [
       `${page.replace(/\W/g, "-")}-${index}.ts`,

@@ -1,4 +1,3 @@
-import { createRequire } from "node:module";
 import { Command, Option } from "commander";
 import { DEFAULT_DATABASE } from "../create-runtime.ts";
 import { EVAL_DATABASE } from "../eval/database.ts";
@@ -12,6 +11,7 @@ import type { GovernFlags } from "./govern-command.ts";
 import type { GraphFlags } from "./graph-command.ts";
 import type { CommonFlags, Invocation } from "./invocation.ts";
 import { artifact, mailboxes, notes, submit, type WorkFlags, work } from "./mailbox-commands.ts";
+import { MANIFEST } from "./manifest.ts";
 import { list, show, trace } from "./read-commands.ts";
 import { fork, resume, run } from "./run-commands.ts";
 import { usage } from "./usage-command.ts";
@@ -41,7 +41,7 @@ const ASK = "show each review and ask for the answer here";
 /** Reads a command line. It throws Commander's error for wrong usage, and after printing help. */
 export function parseOrder(argv: string[]): Order | undefined {
   let order: Order | undefined;
-  const { version } = createRequire(import.meta.url)("../../package.json");
+  const { version } = MANIFEST;
   const program = new Command("keelson")
     .description("Run workflows, and answer the ones that wait for a person.")
     .version(version)

@@ -6,6 +6,10 @@ import { isWorkflow, type Workflow } from "../graph/program.ts";
 import { assertInvariants } from "../graph/vocabulary.ts";
 import * as keelson from "../index.ts";
 import type { Invariants } from "../verify/invariants.ts";
+import { MANIFEST } from "./manifest.ts";
+
+/** `src` or `dist`. This module is one folder down in either. */
+const LIBRARY = dirname(import.meta.dirname);
 
 export interface WorkflowFile {
   path: string;
@@ -24,12 +28,11 @@ export interface Origin {
 
 /** The first place in the user's own code that an error passed through, which is all of a stack that they need. */
 function placeOf(error: unknown): string | undefined {
-  const ours = dirname(import.meta.dirname);
   const frames = String(Object(error).stack).matchAll(
     /^\s+at (?:.*\(|async )?(?:file:\/\/)?(\/.+?):(\d+):\d+\)?$/gm,
   );
   for (const [, file = "", line] of frames) {
-    if (!file.startsWith(ours) && !file.includes("node_modules"))
+    if (!file.startsWith(LIBRARY) && !file.includes("node_modules"))
       return `line ${line} of ${relative(".", file)}`;
   }
   return undefined;
@@ -37,6 +40,15 @@ function placeOf(error: unknown): string | undefined {
 
 function cannotLoad(file: string, problem: string, details?: KeelsonError["details"]): never {
   throw new KeelsonError("invalid_workflow", `Cannot load ${file}: ${problem}`, { details });
+}
+
+/** The file of each `keelson/…` that the package exports. */
+function subpaths(): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(MANIFEST.exports)
+      .filter(([subpath, file]) => subpath !== "." && file.startsWith("./dist/"))
+      .map(([subpath, file]) => [`keelson${subpath.slice(1)}`, join(LIBRARY, relative("dist", file))]),
+  );
 }
 
 /** Loads a TypeScript or JavaScript file. Messages call it `shown`. */
@@ -52,11 +64,7 @@ export async function loadModule(
   // The file gets this very copy of the library, wherever it lies.
   const jiti = createJiti(import.meta.url, {
     virtualModules: { keelson },
-    alias: {
-      "keelson/documents": join(import.meta.dirname, "../documents/index.js"),
-      "keelson/patterns": join(import.meta.dirname, "../patterns/index.js"),
-      "keelson/testing": join(import.meta.dirname, "../testing/index.js"),
-    },
+    alias: subpaths(),
     interopDefault: false,
   });
   let exported: Record<string, unknown> = {};

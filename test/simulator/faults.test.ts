@@ -7,7 +7,7 @@ import { launch, ROOT } from "../support/processes.ts";
 const mutate = (...args) => launch(process.execPath, ["scripts/mutate.js", ...args]).ended;
 
 test.each(FAULTS)("the patch applies exactly once: $name", (fault) => {
-  const text = readFileSync(join(ROOT, "dist", fault.file), "utf8");
+  const text = readFileSync(join(ROOT, "src", fault.file), "utf8");
   expect(plant(fault, text)).not.toBe(text);
 });
 

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createRuntime } from "../../dist/index.js";
-import { Random } from "../../dist/testing/random.js";
+import { Random } from "../../src/testing/random.ts";
 import { startKeelson } from "../support/processes.ts";
 
 // Each worker appends its task's number to a file of its mailbox, so the files say what really ran, and how often.
