@@ -3,6 +3,7 @@ import type { Resolution } from "../core/events.ts";
 import { hasEnded } from "../core/ref.ts";
 import type { Answered, Raise } from "../ports/host.ts";
 import type { Runtime } from "../runtime/options.ts";
+import { splitId } from "../values/run-id.ts";
 import { fileToEdit, openEditor } from "./editor.ts";
 import type { CodeFlags, Invocation } from "./invocation.ts";
 import { jsonArgument } from "./json-argument.ts";
@@ -23,7 +24,7 @@ async function answer(
   const { terminal } = invocation;
   const reader = await invocation.reader();
   const isOver = async (): Promise<boolean> =>
-    hasEnded((await (await invocation.reader()).summary(id.replace(/\/.*/s, ""))).status);
+    hasEnded((await (await invocation.reader()).summary(splitId(id).run)).status);
   // The workflow's secrets must be known before a note or a receipt is stored, so its code is loaded first.
   let worker: Runtime | undefined;
   let obstacle: KeelsonError | undefined;
@@ -40,7 +41,7 @@ async function answer(
       !["not_found", "digest_mismatch", "not_open", "already_answered"].includes(error.code)
     )
       throw error;
-    const [root = id] = id.split("/");
+    const root = splitId(id).run;
     throw new KeelsonError(
       error.code,
       `${error.message}\nSee what is waiting: ${invocation.hint("show", root)}`,
@@ -61,7 +62,7 @@ async function answer(
 export function approve(invocation: Invocation, id: string, flags: AnswerFlags): Promise<number> {
   const { digest, note } = flags;
   if (digest === undefined) {
-    const [root = id] = id.split("/");
+    const root = splitId(id).run;
     throw new KeelsonError(
       "invalid_option",
       `An approval needs --digest, which ties it to what you read. To see both: ${invocation.hint("show", root)}`,
@@ -98,7 +99,7 @@ export async function revise(
 ): Promise<number> {
   let { value: argument, digest } = flags;
   if (argument === undefined) {
-    const [root = id] = id.split("/");
+    const root = splitId(id).run;
     const review = (await (await invocation.reader()).show(root)).waiting.find((item) => item.id === id);
     if (review?.kind !== "review")
       throw new KeelsonError(

@@ -6,8 +6,10 @@ import { shapeDifference, shapeOf } from "../core/shape.ts";
 import { worstCaseOf } from "../graph/worst-case.ts";
 import type { RunSummary } from "../ports/host.ts";
 import { Catalog } from "../runtime/catalog.ts";
+import { counted } from "../values/one-line.ts";
 import { callPriceOf } from "./call-price.ts";
-import { type CommonFlags, EVERY_RUN, type Invocation } from "./invocation.ts";
+import { everyRun } from "./every-run.ts";
+import type { CommonFlags, Invocation } from "./invocation.ts";
 import { indent, table } from "./terminal.ts";
 import { invariantsIn, loadWorkflowFile, type WorkflowFile } from "./workflow-file.ts";
 import { caveatsOf, describeWorstCase } from "./worst-case-report.ts";
@@ -48,21 +50,21 @@ async function strandedBy(
 ): Promise<{ unfinished: number; stranded: Stranded[] }> {
   const runtime = await invocation.reader();
   const shapes = new Set([workflow, ...(options.workflows ?? [])].map(({ plan }) => shapeOf(plan)));
-  // One listing, since a run that moves between two statuses could slip through several.
-  const runs = (await runtime.list({ workflow: workflow.name, limit: EVERY_RUN })).filter(
-    ({ status }) => !hasEnded(status),
-  );
   const stranded: Stranded[] = [];
-  for (const { id, status } of runs) {
+  let unfinished = 0;
+  // Not listed by status, since a run that moves between two could slip through.
+  for await (const { id, status } of everyRun(runtime, { workflow: workflow.name })) {
+    if (hasEnded(status)) continue;
+    unfinished++;
     const pinned = await runtime.plan(id);
     if (!shapes.has(shapeOf(pinned)))
       stranded.push({ id, status, difference: shapeDifference(pinned, workflow.plan) });
   }
-  return { unfinished: runs.length, stranded };
+  return { unfinished, stranded };
 }
 
 function describeStranded({ unfinished, stranded }: { unfinished: number; stranded: Stranded[] }): string {
-  const runs = `${unfinished} unfinished run${unfinished === 1 ? "" : "s"}`;
+  const runs = counted(unfinished, "unfinished run");
   if (stranded.length === 0) return `The database has ${runs} of it, and this code strands none.`;
   const rows = table(stranded.map(({ id, status, difference }) => [id, status, difference]));
   return `This code would strand ${stranded.length} of ${runs}:\n${indent(rows)}\nLet them end first, or keep the old workflow in the file's options.workflows.`;

@@ -15,8 +15,9 @@ import {
 } from "../eval/index.ts";
 import { checkScorers } from "../eval/score.ts";
 import { Settings } from "../graph/settings.ts";
+import { counted } from "../values/one-line.ts";
 import { Bookmark } from "./eval-bookmark.ts";
-import { counted, describeBadRows, describeEval, percent } from "./eval-report.ts";
+import { describeBadRows, describeEval, percent } from "./eval-report.ts";
 import { resultsWriter } from "./eval-results.ts";
 import { quoted } from "./hints.ts";
 import type { CommonFlags, Invocation } from "./invocation.ts";

@@ -1,17 +1,13 @@
 import type { BadRow } from "../documents/index.ts";
 import type { Comparison, EvalReport, Trial, VariantSummary } from "../eval/index.ts";
 import { OUTCOMES } from "../eval/trial.ts";
-import { oneLine } from "../values/one-line.ts";
+import { counted, oneLine } from "../values/one-line.ts";
 import { hinting } from "./hints.ts";
 import { indent, table } from "./terminal.ts";
 
 const ROWS_SHOWN = 10;
 const LETTERS = ["A", "B"];
 const SIGNIFICANCE = 0.05;
-
-export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
-}
 
 export function percent(share: number): string {
   return `${(100 * share).toFixed(1)}%`;

@@ -4,6 +4,7 @@ import { KeelsonError, messageOf } from "../core/error.ts";
 import { createRuntime, DEFAULT_DATABASE } from "../create-runtime.ts";
 import type { RunResult, TraceEvent } from "../ports/host.ts";
 import type { Runtime } from "../runtime/options.ts";
+import { splitId } from "../values/run-id.ts";
 import { type ConfigFile, loadConfig } from "./config-file.ts";
 import { type Hint, hinting } from "./hints.ts";
 import { Progress } from "./progress.ts";
@@ -11,9 +12,6 @@ import { describeReceipts } from "./receipts.ts";
 import { describeResult } from "./report.ts";
 import { Terminal } from "./terminal.ts";
 import { isInProject, loadWorkflowFile, type Origin, originOf, type WorkflowFile } from "./workflow-file.ts";
-
-/** A limit with which a listing leaves nothing out. */
-export const EVERY_RUN = 2 ** 31 - 1;
 
 export interface CommonFlags {
   db?: string;
@@ -101,7 +99,7 @@ export class Invocation {
 
   /** Opens the database with the code of a run, from the folder that the run was started in. */
   async workerFor(id: string, flags: CodeFlags): Promise<Runtime> {
-    const summary = await (await this.reader()).summary(id.replace(/\/.*/s, ""));
+    const summary = await (await this.reader()).summary(splitId(id).run);
     const origin = originOf(summary.origin);
     if (summary.mailbox !== undefined) {
       const config = flags.file ?? (origin && isInProject(origin) ? origin.file : undefined);
@@ -122,7 +120,7 @@ export class Invocation {
 
   /** Drives a run until it ends or needs a person. */
   async drive(runtime: Runtime, id: string): Promise<RunResult> {
-    [this.driving] = id.split("/");
+    this.driving = splitId(id).run;
     try {
       return await runtime.resume(id);
     } finally {

@@ -3,6 +3,7 @@ import { type Duration, Settings } from "../graph/settings.ts";
 import type { TraceEvent } from "../ports/host.ts";
 import type { Notes, NotesChange } from "../ports/post.ts";
 import { oneLine } from "../values/one-line.ts";
+import { splitId } from "../values/run-id.ts";
 import { loadConfig } from "./config-file.ts";
 import type { Invocation } from "./invocation.ts";
 import { jsonArgument } from "./json-argument.ts";
@@ -88,7 +89,7 @@ export async function work(invocation: Invocation, flags: WorkFlags): Promise<nu
   const onEvent = (event: TraceEvent): void => {
     if (event.type === "scope.ended" && event.scope === "")
       ended[event.ending.status] = (ended[event.ending.status] ?? 0) + 1;
-    const [run = ""] = event.run.split("/", 1);
+    const { run } = splitId(event.run);
     const news = newsOf(event, run, invocation);
     if (!news) return;
     const tell = (...names: (string | undefined)[]): void =>

@@ -1,5 +1,7 @@
 import { isAgentResult } from "../agent/mark.ts";
 import type { RunError, RunResult, Waiting, WaitingBudget, WaitingReview } from "../ports/host.ts";
+import { counted } from "../values/one-line.ts";
+import { splitId } from "../values/run-id.ts";
 import type { Hint } from "./hints.ts";
 import { display, indent, table } from "./terminal.ts";
 
@@ -123,9 +125,9 @@ export function describeResult(
   isTask = false,
 ): string {
   const { id, workflow, status, waiting, usage } = result;
-  const [root = id] = id.split("/");
+  const root = splitId(id).run;
   const spent = [
-    usage.calls > 0 && `${usage.calls} call${usage.calls === 1 ? "" : "s"}`,
+    usage.calls > 0 && counted(usage.calls, "call"),
     usage.tokens > 0 && `${usage.tokens} tokens`,
     usage.usd > 0 && `$${usage.usd}`,
   ].filter(Boolean);

@@ -1,9 +1,11 @@
 import { KeelsonError } from "../core/error.ts";
 import { hasEnded } from "../core/ref.ts";
-import type { Host } from "../ports/host.ts";
+import type { Host, ListFilter, RunSummary } from "../ports/host.ts";
+import { counted } from "../values/one-line.ts";
 import type { Hold } from "../verify/audit.ts";
+import { everyRun } from "./every-run.ts";
 import type { Hint } from "./hints.ts";
-import { EVERY_RUN, type Invocation } from "./invocation.ts";
+import type { Invocation } from "./invocation.ts";
 import { type Finding, overlapsIn } from "./overlaps.ts";
 import { claimsIn, RunInvariants } from "./run-invariants.ts";
 import { indent } from "./terminal.ts";
@@ -25,14 +27,11 @@ interface Report {
 /** After one of these, a user's conditions are not asked, since they read the run's values. */
 const UNREADABLE = new Set(["hash-chain", "journal-readable", "values-kept"]);
 
-function counted(count: number, noun: string): string {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-}
-
 /** Adds the holds of the runs that were alive while one run held something. */
 async function addNeighbours(host: Host, holds: Map<string, Hold[]>): Promise<void> {
   const own = [...holds.values()].flat();
-  for (const run of own.length > 0 ? await host.list({ limit: EVERY_RUN }) : []) {
+  if (own.length === 0) return;
+  for await (const run of everyRun(host)) {
     const end = hasEnded(run.status) ? run.updatedAt : Infinity;
     if (!holds.has(run.id) && own.some(({ from, until = Infinity }) => from <= end && run.createdAt <= until))
       holds.set(run.id, (await host.verify(run.id)).holds);
@@ -68,6 +67,14 @@ function describe({ runs, events, violations, userInvariants }: Report, hint: Hi
   );
 }
 
+/** Why a workflow's invariants have nothing to do with the runs to be checked, if they have not. */
+async function mismatchOf(host: Host, workflow: string, only?: RunSummary): Promise<string | undefined> {
+  if (only) return only.workflow === workflow ? undefined : `${only.id} is a run of "${only.workflow}"`;
+  const has = async (filter: ListFilter): Promise<boolean> =>
+    (await host.list({ ...filter, limit: 1 })).length > 0;
+  return (await has({})) && !(await has({ workflow })) ? "the database has no run of it" : undefined;
+}
+
 export async function verify(
   invocation: Invocation,
   id: string | undefined,
@@ -75,18 +82,19 @@ export async function verify(
 ): Promise<number> {
   const host = await invocation.reader();
   const named = file === undefined ? undefined : await claimsIn(file);
-  const runs =
-    id === undefined ? (await host.list({ limit: EVERY_RUN })).reverse() : [await host.summary(id)];
-  if (named && runs.length > 0 && !runs.some(({ workflow }) => workflow === named.workflow)) {
-    const which =
-      id === undefined ? "the database has no run of it" : `${id} is a run of "${runs[0]?.workflow}"`;
-    throw new KeelsonError("invalid_option", `${file} holds the workflow "${named.workflow}", and ${which}.`);
-  }
+  const only = id === undefined ? undefined : await host.summary(id);
+  const mismatch = named && (await mismatchOf(host, named.workflow, only));
+  if (mismatch)
+    throw new KeelsonError(
+      "invalid_option",
+      `${file} holds the workflow "${named.workflow}", and ${mismatch}.`,
+    );
   const finder = new RunInvariants(host, named);
   const coverage = new Map<string, Coverage>();
   const holds = new Map<string, Hold[]>();
-  const report: Report = { runs: runs.length, events: 0, violations: [], userInvariants: [] };
-  for (const run of runs) {
+  const report: Report = { runs: 0, events: 0, violations: [], userInvariants: [] };
+  // Runs come newest first, and the report tells of the oldest first.
+  for await (const run of only ? [only] : everyRun(host)) {
     let own = await finder.for(run);
     const found = await host.verify(run.id, typeof own === "string" ? undefined : own);
     if (typeof own !== "string" && found.violations.some(({ invariant }) => UNREADABLE.has(invariant)))
@@ -96,16 +104,19 @@ export async function verify(
       ...(typeof own === "string" ? { unchecked: own } : { checked: Object.keys(own) }),
     };
     const key = JSON.stringify(facts);
-    coverage.set(key, { ...facts, runs: (coverage.get(key)?.runs ?? 0) + 1 });
+    const runs = (coverage.get(key)?.runs ?? 0) + 1;
+    coverage.delete(key);
+    coverage.set(key, { ...facts, runs });
+    report.runs++;
     report.events += found.events;
-    report.violations.push(...found.violations.map((violation) => ({ run: run.id, ...violation })));
+    report.violations.push(...found.violations.map((violation) => ({ run: run.id, ...violation })).reverse());
     if (found.holds.length > 0) holds.set(run.id, found.holds);
   }
-  if (id !== undefined) await addNeighbours(host, holds);
-  for (const overlap of await overlaps(host, holds))
-    if (id === undefined || [overlap.run, overlap.other].includes(runs[0]?.id))
-      report.violations.push(overlap);
-  report.userInvariants = [...coverage.values()];
+  report.violations.reverse();
+  if (only) await addNeighbours(host, holds);
+  for (const overlap of await overlaps(host, new Map([...holds].reverse())))
+    if (!only || [overlap.run, overlap.other].includes(only.id)) report.violations.push(overlap);
+  report.userInvariants = [...coverage.values()].reverse();
   invocation.terminal.result(report, () => describe(report, invocation.hint));
   return report.violations.length > 0 ? 1 : 0;
 }

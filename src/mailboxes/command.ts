@@ -1,11 +1,12 @@
 import { writeFile } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { messageOf } from "../core/error.ts";
 import { ambiguityIn } from "../documents/json-ambiguity.ts";
 import type { Context } from "../graph/context.ts";
 import { Rejected } from "../graph/effect.ts";
 import { describeExit, type Sandbox, startProcess } from "../process/index.ts";
 import type { Artifact } from "../values/artifact.ts";
+import { splitId } from "../values/run-id.ts";
 import { type Crew, FRESH, type Launch, type Shift } from "./crew.ts";
 import type { CommandMailbox } from "./mailbox.ts";
 import {
@@ -19,7 +20,7 @@ import {
   type TaskMessage,
 } from "./protocol.ts";
 import { Residents } from "./residents.ts";
-import { discard, openLeft } from "./scratch.ts";
+import { openLeft } from "./scratch.ts";
 
 /** A resident's limits of time, CPU and output are for its whole life, so unless they are set they are far off. */
 const LIFELONG: Sandbox = { time: "24d", cpu: "24d", output: Number.MAX_SAFE_INTEGER };
@@ -145,7 +146,7 @@ export async function runWorker(
   const begin = async () => {
     const { reserve, ...rest } = order;
     const settle = await context.reserveFor(`the ${name} worker`, { ...reserve, calls: 1 });
-    const [id = ""] = context.run.split("/", 1);
+    const id = splitId(context.run).run;
     const scratch = await crew.newScratch(id);
     const task: TaskMessage = {
       protocol: PROTOCOL,
@@ -179,16 +180,14 @@ export async function runWorker(
   context.emit({ type: "data", data: { started: { attempt, pid, scratch } } satisfies Started });
   // No verdict will come to clear up. What an effect has left may show a person how far it got.
   const shift = await working.finally(() =>
-    context.signal.aborted && (mailbox.work ?? "effect") !== "effect"
-      ? discard(crew === FRESH ? dirname(scratch) : scratch)
-      : undefined,
+    context.signal.aborted && (mailbox.work ?? "effect") !== "effect" ? crew.abandon(task) : undefined,
   );
   const {
     usage,
     files = [],
     attempt: _,
     ...said
-  } = (await saidBy(task, shift, crew !== FRESH)) as ReportMessage;
+  } = (await saidBy(task, shift, crew.resident)) as ReportMessage;
   if (usage) settle(usage);
   const [kept, lost] = await keepFiles(scratch, files, context);
   const log =

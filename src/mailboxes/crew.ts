@@ -25,7 +25,11 @@ export type Launch = (writable: string, task?: TaskMessage) => Promise<Running>;
 
 /** A way of getting tasks to worker processes. */
 export interface Crew {
+  /** Whether a worker outlives its task, so that an exit is no answer and a report must name its attempt. */
+  readonly resident: boolean;
   newScratch(task: string): Promise<string>;
+  /** Removes what a task has left, when no verdict will come to do so. */
+  abandon(task: TaskMessage): Promise<void>;
   /** Resolves once a worker has the task. It rejects only if none ever had. */
   begin(task: TaskMessage, launch: Launch, context: Context): Promise<{ pid: number; shift: Promise<Shift> }>;
 }
@@ -39,21 +43,13 @@ export async function newFolder(within?: string): Promise<string> {
   return mkdtemp(join(within ?? (await realpath(tmpdir())), "keelson-"));
 }
 
-/** Stores all of a stream, and gives the end of it as text. */
-async function keep(
-  stream: Readable,
-  mostBytes: number,
-  context: Context,
-): Promise<[Artifact, text: string, whole: boolean]> {
-  const chunks: Buffer[] = [];
-  let [bytes, whole] = [0, true];
+/** Stores all of a stream, and shows each chunk to `see`. */
+async function keep(stream: Readable, context: Context, see?: (chunk: Buffer) => void): Promise<Artifact> {
   // The store may stop reading when the envelope is full, and a worker must not block on a full pipe.
   const source = stream.iterator({ destroyOnReturn: false });
   const note = (chunk: Buffer): Buffer => {
     context.progress();
-    chunks.push(chunk);
-    for (bytes += chunk.length; bytes - (chunks[0]?.length ?? 0) >= mostBytes; whole = false)
-      bytes -= chunks.shift()?.length ?? 0;
+    see?.(chunk);
     return chunk;
   };
   async function* noted(): AsyncGenerator<Buffer> {
@@ -62,28 +58,29 @@ async function keep(
   try {
     const artifact = await context.store(noted(), "text/plain");
     for await (const chunk of stream) note(chunk);
-    return [artifact, Buffer.concat(chunks).toString(), whole];
+    return artifact;
   } finally {
     stream.resume();
   }
 }
 
 async function watch(worker: Running, context: Context): Promise<Shift> {
+  // Only as much of the end of stdout is held as a report may take.
+  const chunks: Buffer[] = [];
+  let [bytes, whole] = [0, true];
+  const hold = (chunk: Buffer): void => {
+    chunks.push(chunk);
+    for (bytes += chunk.length; bytes - (chunks[0]?.length ?? 0) >= MAX_REPORT_BYTES; whole = false)
+      bytes -= chunks.shift()?.length ?? 0;
+  };
   try {
-    const [[stdout, text, whole], [stderr], exit] = await Promise.all([
-      keep(worker.stdout, MAX_REPORT_BYTES, context),
-      keep(worker.stderr, 1, context),
+    const [stdout, stderr, exit] = await Promise.all([
+      keep(worker.stdout, context, hold),
+      keep(worker.stderr, context),
       worker.ended,
     ]);
-    const trimmed = text.trim();
-    const printed = reportIn(trimmed);
-    return {
-      exit,
-      printed,
-      text: whole ? trimmed : undefined,
-
-      artifacts: { stdout, stderr },
-    };
+    const text = Buffer.concat(chunks).toString().trim();
+    return { exit, printed: reportIn(text), text: whole ? text : undefined, artifacts: { stdout, stderr } };
   } finally {
     await worker.stop();
   }
@@ -91,10 +88,12 @@ async function watch(worker: Running, context: Context): Promise<Shift> {
 
 /** A new process for each attempt, which ends with it. */
 export const FRESH: Crew = {
+  resident: false,
   async newScratch(task) {
     await mkdir(folderOf(task), { recursive: true, mode: 0o700 });
     return newFolder(await realpath(folderOf(task)));
   },
+  abandon: ({ task }) => discard(folderOf(task)),
   async begin(task, launch, context) {
     const worker = await launch(task.scratch, task).catch(async (error: unknown) => {
       await discard(task.scratch);

@@ -1,6 +1,7 @@
 import { KeelsonError } from "../core/error.ts";
 import type { Host, TraceEvent } from "../ports/host.ts";
 import type { TaskAttempt, TaskReceipt, TaskReceipts } from "../ports/task.ts";
+import { splitId } from "../values/run-id.ts";
 import type { Started } from "./command.ts";
 import type { Report } from "./protocol.ts";
 import { NODES, type Verdict } from "./task-workflow.ts";
@@ -129,7 +130,7 @@ class Reader {
 }
 
 export async function receiptsOf(host: Host, id: string): Promise<TaskReceipts> {
-  const { id: run, mailbox, correlation = run, status } = await host.summary(id.replace(/\/.*/s, ""));
+  const { id: run, mailbox, correlation = run, status } = await host.summary(splitId(id).run);
   if (mailbox === undefined)
     throw new KeelsonError("not_found", `${run} is a run, and no task of a mailbox.`);
   const reader = new Reader(async (event) => {

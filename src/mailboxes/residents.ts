@@ -71,6 +71,7 @@ class Resident {
 
 /** The resident workers of one mailbox in one process. There are as many as have been needed at once. */
 export class Residents implements Crew {
+  readonly resident = true;
   readonly #all = new Set<Resident>();
   readonly #idle: Resident[] = [];
   #home?: Promise<string>;
@@ -78,6 +79,10 @@ export class Residents implements Crew {
   async newScratch(): Promise<string> {
     this.#home ??= newFolder();
     return newFolder(await this.#home);
+  }
+
+  abandon({ scratch }: TaskMessage): Promise<void> {
+    return discard(scratch);
   }
 
   async begin(task: TaskMessage, launch: Launch, context: Context): ReturnType<Crew["begin"]> {

@@ -2,7 +2,7 @@ import { isAgentResult } from "../agent/mark.ts";
 import { KeelsonError } from "../core/error.ts";
 import type { Workflow } from "../graph/program.ts";
 import { workflow } from "../graph/workflow.ts";
-import { oneLine } from "../values/one-line.ts";
+import { counted, oneLine } from "../values/one-line.ts";
 import type { Exception } from "./mailbox.ts";
 import type { Report } from "./protocol.ts";
 
@@ -36,7 +36,7 @@ export function giveUp({ made, failures }: Round, reason?: string): never {
   const { problems = [], log } = failures.at(-1) ?? {};
   const last =
     problems.join(" ") + (log ? ` It last printed: ${oneLine(log.slice(-300).toWellFormed(), 300)}` : "");
-  const message = `It was not verified in ${made} attempt${made === 1 ? "" : "s"}. ${last}${reason ? ` ${reason}` : ""}`;
+  const message = `It was not verified in ${counted(made, "attempt")}. ${last}${reason ? ` ${reason}` : ""}`;
   throw new KeelsonError("evidence_failed", message, { details: { attempts: failures } });
 }
 

@@ -8,6 +8,7 @@ import type { Settings } from "../graph/settings.ts";
 import { type Chain, workflow } from "../graph/workflow.ts";
 import type { RunError } from "../ports/host.ts";
 import { sha256 } from "../values/digest.ts";
+import { splitId } from "../values/run-id.ts";
 import { runWorker } from "./command.ts";
 import { folderOf } from "./crew.ts";
 import { contractOf, problemWith } from "./evidence.ts";
@@ -50,7 +51,7 @@ interface Work {
 
 /** The same for every attempt at one task. */
 function taskKey({ run }: Context): string {
-  return sha256(run.split("/", 1)[0] ?? "").slice(0, 32);
+  return sha256(splitId(run).run).slice(0, 32);
 }
 
 /** A failure before any worker had the task, or one whose report travels with the error. */
@@ -225,8 +226,7 @@ function passOf(name: string, mailbox: Mailbox, attempts: number, settings: Sett
   };
   const choose = async (scope: ScopeView, { run }: Context): Promise<string> => {
     const { state, report } = scope[NODES.verdict] as Verdict;
-    if ("command" in mailbox)
-      await Promise.all([report.scratch, folderOf(run.split("/", 1)[0] ?? "")].map(discard));
+    if ("command" in mailbox) await Promise.all([report.scratch, folderOf(splitId(run).run)].map(discard));
     if (state === "verified") return state;
     const { round, risky } = standing(scope);
     if (state === "blocked" && round.blocks < MAX_BLOCKS) return state;

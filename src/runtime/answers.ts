@@ -7,10 +7,11 @@ import { flowOf, scopeAround } from "../core/state.ts";
 import { parse } from "../graph/schema.ts";
 import type { Answered, Signed, TraceEvent } from "../ports/host.ts";
 import { digestOf } from "../values/digest.ts";
+import { splitId } from "../values/run-id.ts";
 import type { Secrets } from "../values/secrets.ts";
 import type { Blob } from "../values/vault.ts";
 import type { Catalog } from "./catalog.ts";
-import { type Runs, splitId } from "./runs.ts";
+import type { Runs } from "./runs.ts";
 import { systemUser } from "./this-machine.ts";
 
 const MAX_NOTE_LENGTH = 10_000;

@@ -10,12 +10,6 @@ import type { Blob, Vault } from "../values/vault.ts";
 import { entriesOf, eventsIn } from "./journal.ts";
 import { Replica } from "./replica.ts";
 
-/** Splits a run's, nested run's or waiting id into the root's id and a path that is "" or starts with "/". */
-export function splitId(id: string): { run: string; path: string } {
-  const cut = String(id).indexOf("/");
-  return cut < 0 ? { run: String(id), path: "" } : { run: id.slice(0, cut), path: id.slice(cut) };
-}
-
 export function isWithin(scope: string, path: string): boolean {
   return scope === path || scope.startsWith(`${path}/`);
 }

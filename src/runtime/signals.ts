@@ -4,9 +4,10 @@ import { parse } from "../graph/schema.ts";
 import { Settings } from "../graph/settings.ts";
 import type { Answered, SignalOptions } from "../ports/host.ts";
 import { digestOf } from "../values/digest.ts";
+import { splitId } from "../values/run-id.ts";
 import { signatureOf } from "./answers.ts";
 import type { Catalog } from "./catalog.ts";
-import { type Runs, splitId } from "./runs.ts";
+import type { Runs } from "./runs.ts";
 import { keyOf } from "./starter.ts";
 
 /** The waits that take a signal, by flow and node. */

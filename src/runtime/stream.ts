@@ -5,8 +5,9 @@ import { hasEnded } from "../core/ref.ts";
 import { copyValue } from "../executor/resolve.ts";
 import type { Chunk, StreamItem, StreamOptions } from "../ports/host.ts";
 import type { Entry, RunRecord } from "../ports/store.ts";
+import { splitId } from "../values/run-id.ts";
 import { entriesOf, genesis, type Position } from "./journal.ts";
-import { isWithin, type Runs, splitId } from "./runs.ts";
+import { isWithin, type Runs } from "./runs.ts";
 import { show } from "./views.ts";
 
 const POLL_MS = 20;

@@ -9,9 +9,10 @@ import { usageOf } from "../executor/meter.ts";
 import { copyValue } from "../executor/resolve.ts";
 import type { RunResult, RunSummary, TraceEvent, Waiting } from "../ports/host.ts";
 import type { RunRecord } from "../ports/store.ts";
+import { splitId } from "../values/run-id.ts";
 import type { Vault } from "../values/vault.ts";
 import type { Replica } from "./replica.ts";
-import { isWithin, type Runs, splitId } from "./runs.ts";
+import { isWithin, type Runs } from "./runs.ts";
 
 export function summaryOf(runs: Runs, record: RunRecord): RunSummary {
   const { id, workflow, status, key, origin, mailbox, correlation, parent, createdAt, updatedAt } = record;

@@ -1,7 +1,7 @@
 import { KeelsonError } from "../../core/error.ts";
 import { known } from "../../core/plan.ts";
 import type { Host } from "../../ports/host.ts";
-import { splitId } from "../runs.ts";
+import { splitId } from "../../values/run-id.ts";
 import { chainOf, type Gate } from "./chain.ts";
 import { ScheduleReader } from "./read-schedule.ts";
 import { lengthOf } from "./reschedule.ts";

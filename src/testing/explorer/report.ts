@@ -1,13 +1,10 @@
+import { counted } from "../../values/one-line.ts";
 import type { Covered } from "./coverage.ts";
 import { siteOf } from "./judge.ts";
 import type { Exploration, Finding } from "./options.ts";
 import { SUSPICIONS } from "./suspicions.ts";
 
 const MAX_MISSED = 20;
-
-function counted(count: number, noun: string): string {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-}
 
 function reachOf({ exhaustive, exhaustiveTo, bound, sampled, seed }: Exploration): string {
   const past = sampled > 0 ? `, and ${counted(sampled, "path")} past that picked by seed ${seed}` : "";

@@ -1,8 +1,8 @@
 import type { Context } from "../../graph/context.ts";
 import { type Effect, type Lookup, Rejected } from "../../graph/effect.ts";
 import type { TraceEvent } from "../../ports/host.ts";
-import { splitId } from "../../runtime/runs.ts";
 import { digestOf } from "../../values/digest.ts";
+import { splitId } from "../../values/run-id.ts";
 import type { Process, Surroundings } from "./process.ts";
 
 /** What the target knows of one key. */

@@ -3,6 +3,7 @@ import { hasEnded } from "../../core/ref.ts";
 import type { Workflow } from "../../graph/program.ts";
 import type { Answered, RunResult, TraceEvent, Waiting } from "../../ports/host.ts";
 import type { Runtime } from "../../runtime/options.ts";
+import { splitId } from "../../values/run-id.ts";
 import type { Outside } from "./outside.ts";
 import { isInjected, type Surroundings } from "./process.ts";
 
@@ -61,7 +62,7 @@ export class People {
   }
 
   notice(event: TraceEvent): void {
-    const [run = ""] = event.run.split("/", 1);
+    const { run } = splitId(event.run);
     if (event.type === "effect.unknown")
       this.#consider(run, { kind: "effect", id: run + event.id, key: event.key });
     else if (event.type === "review.opened" || event.type === "budget.starved") this.visit(run);
@@ -153,7 +154,7 @@ export class People {
 
   /** A sender that is unsure sends again, under the same key. */
   #signal(id: string, name: string): void {
-    const [run = ""] = id.split("/", 1);
+    const { run } = splitId(id);
     const key = `signal-${this.#around.nextId()}`;
     for (let sends = this.#around.random.between(1, 2); sends > 0; sends--)
       this.#answer(run, 300, (host, by) => host.signal(id, name, 0, { key, by }));
