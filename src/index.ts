@@ -46,6 +46,14 @@ export {
 } from "./graph/effect.ts";
 export type { Mistake } from "./graph/inference.ts";
 export type { Assertion, FinishedBranch, Joined, MissingBranch, Source } from "./graph/joined.ts";
+export type {
+  Memory,
+  MemoryEntry,
+  MemoryExpiry,
+  MemoryPage,
+  MemoryRange,
+  TenantOption,
+} from "./graph/memory.ts";
 export { goto, type Pass, quorum, type Verdict } from "./graph/options.ts";
 export { isWorkflow, type Workflow } from "./graph/program.ts";
 export type { Issue, Schema } from "./graph/schema.ts";

@@ -119,10 +119,10 @@ export class Thread<Input, Output> {
       );
     if (latest && !hasEnded(latest.status)) throw busy(latest.id);
     const history = latest ? await transcriptOf(this.#runtime, latest.id) : List.of<Message>();
-    const { input, origin } = this.#options;
+    const { input, origin, tenant } = this.#options;
     const messages = history.append({ role: "user", content });
     return this.#runtime
-      .start(this.#agent, conversation(messages, input), { key: this.#key(length + 1), origin })
+      .start(this.#agent, conversation(messages, input), { key: this.#key(length + 1), origin, tenant })
       .catch((error: unknown) => {
         throw error instanceof KeelsonError && error.code === "key_conflict"
           ? busy(error.details?.run)
@@ -140,7 +140,8 @@ export class Thread<Input, Output> {
   }
 
   async #run(number: number): Promise<RunSummary | undefined> {
-    return (await this.#runtime.list({ workflow: this.#agent.name, key: this.#key(number) }))[0];
+    const { tenant = "" } = this.#options;
+    return (await this.#runtime.list({ workflow: this.#agent.name, tenant, key: this.#key(number) }))[0];
   }
 
   /** Runs are numbered from 1 with no gaps, so the last is found by doubling and halving. */
@@ -160,6 +161,8 @@ export interface ThreadOptions<Input> {
   /** What the agent's `shared` is given. */
   input?: Input;
   origin?: string;
+  /** Each tenant has threads of its own. */
+  tenant?: string;
 }
 
 /** Opens an agent's thread with this id, which need not exist yet. */

@@ -14,6 +14,7 @@ export interface SubmitFlags {
   config?: string;
   input?: string;
   key?: string;
+  tenant?: string;
   correlation?: string;
   priority?: number;
   wait?: boolean;
@@ -33,11 +34,17 @@ const PIECE_BYTES = 2 ** 20;
 
 export async function submit(invocation: Invocation, mailbox: string, flags: SubmitFlags): Promise<number> {
   const { terminal, hint } = invocation;
-  const { key, correlation, priority, config } = flags;
+  const { key, tenant, correlation, priority, config } = flags;
   const input = flags.input === undefined ? undefined : jsonArgument("--input", flags.input);
   const runtime = await invocation.worker(await loadConfig(config), undefined);
   const origin = JSON.stringify(invocation.origin);
-  const { id, created } = await runtime.submit(mailbox, input, { key, correlation, priority, origin });
+  const { id, created } = await runtime.submit(mailbox, input, {
+    key,
+    tenant,
+    correlation,
+    priority,
+    origin,
+  });
   const work = hint("work", ...(config === undefined ? [] : ["--config", config]));
   if (!flags.wait) {
     const { status, correlation: shared } = await runtime.summary(id);

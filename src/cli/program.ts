@@ -80,6 +80,7 @@ export function parseOrder(argv: string[]): Order | undefined {
   add("run <file>", "run a workflow until it ends or needs a person", run)
     .option("--input <json>", "the input: JSON, @FILE, or @- for standard input")
     .option("--key <key>", "the same key with the same input resumes the same run")
+    .option("--tenant <name>", "whose it is: keys and memory are kept apart by tenant")
     .option("--model <spec>", MODEL, gather)
     .option("--ask", ASK);
   withCode(add("resume <run>", "carry on a run that was interrupted or answered", resume)).option(
@@ -95,6 +96,7 @@ export function parseOrder(argv: string[]): Order | undefined {
   configured(add("submit <mailbox>", "hand a task to a mailbox", submit))
     .option("--input <json>", "the input: JSON, @FILE, or @- for standard input")
     .option("--key <key>", "the same key with the same input is the same task")
+    .option("--tenant <name>", "whose it is: keys and memory are kept apart by tenant")
     .option("--correlation <id>", "follows the task through every task that it hands on")
     .option("--priority <n>", "a higher one goes first within the mailbox (default: 0)", Number)
     .option("--wait", "wait until it ends or needs a person, and exit as run does");
@@ -189,6 +191,7 @@ export function parseOrder(argv: string[]): Order | undefined {
     .option("--workflow <name>", "only runs of this workflow")
     .option("--mailbox <name>", "only tasks of this mailbox")
     .option("--correlation <id>", "only runs with this correlation id")
+    .option("--tenant <name>", "only runs of this tenant")
     .option("--limit <n>", "the most to list", count, 50);
   add("show <run>", "show where a run or nested run stands", show);
   add("trace <run>", "print what happened in a run or nested run", trace)

@@ -16,17 +16,24 @@ function isOrphan({ status, attended, mailbox }: RunSummary): boolean {
 
 export async function list(
   invocation: Invocation,
-  { status, workflow, mailbox, correlation, limit }: ListFilter & { limit: number },
+  { status, workflow, mailbox, correlation, tenant, limit }: ListFilter & { limit: number },
 ): Promise<number> {
   const { hint, terminal } = invocation;
   const found = invocation.hasDatabase
-    ? await (await invocation.reader()).list({ status, workflow, mailbox, correlation, limit: limit + 1 })
+    ? await (await invocation.reader()).list({
+        status,
+        workflow,
+        mailbox,
+        correlation,
+        tenant,
+        limit: limit + 1,
+      })
     : [];
   const runs = found.slice(0, limit).map(({ origin: _, ...run }) => run);
   terminal.result(runs, () => {
     const [newest] = runs;
     if (!newest)
-      return status || workflow || mailbox || correlation
+      return status || workflow || mailbox || correlation || tenant
         ? "No run matches."
         : `No runs yet. Start one: ${hint("run", "FILE")}`;
     const rows = runs.map((run) => [

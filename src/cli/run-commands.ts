@@ -10,6 +10,7 @@ import { loadWorkflowFile } from "./workflow-file.ts";
 export interface RunFlags {
   input?: string;
   key?: string;
+  tenant?: string;
   model?: string[];
   ask?: boolean;
 }
@@ -32,12 +33,16 @@ async function finish(invocation: Invocation, runtime: Runtime, id: string, ask 
 export async function run(
   invocation: Invocation,
   file: string,
-  { input, key, model, ask }: RunFlags,
+  { input, key, tenant, model, ask }: RunFlags,
 ): Promise<number> {
   const value = input === undefined ? undefined : jsonArgument("--input", input);
   const loaded = await loadWorkflowFile(file);
   const runtime = await invocation.worker(loaded, model);
-  const started = runtime.start(loaded.workflow, value, { key, origin: JSON.stringify(invocation.origin) });
+  const started = runtime.start(loaded.workflow, value, {
+    key,
+    tenant,
+    origin: JSON.stringify(invocation.origin),
+  });
   const id = await started.catch((error: unknown) => {
     if (input !== undefined || !(error instanceof KeelsonError) || error.code !== "invalid_input")
       throw error;

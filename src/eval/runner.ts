@@ -72,7 +72,7 @@ export class Runner {
   async trial(tried: Case & { id: string }, repeat: number, key: string): Promise<Trial> {
     const { id, line, input, expected } = tried;
     const heading = { case: id, line, variant: this.#name, repeat };
-    const [earlier] = await this.#runtime.list({ workflow: this.#workflow.name, key });
+    const [earlier] = await this.#runtime.list({ workflow: this.#workflow.name, tenant: "", key });
     let result: RunResult;
     try {
       result = await this.#runtime.run(this.#workflow, input, { key });

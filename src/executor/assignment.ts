@@ -7,6 +7,7 @@ import type { Amounts, Context, Services } from "../graph/context.ts";
 import type { NodeCode } from "../graph/program.ts";
 import type { Ledger } from "../ports/ledger.ts";
 import type { Machine } from "../ports/machine.ts";
+import type { MemoryStore } from "../ports/memory.ts";
 import type { CallPlan, CallUse, MeteredModel, ModelChoice } from "../ports/model.ts";
 import type { Post } from "../ports/post.ts";
 import type { Blob, Vault } from "../values/vault.ts";
@@ -42,6 +43,7 @@ export interface Environment {
   services: Services;
   models: ModelDesk;
   post: Post;
+  memory: MemoryStore;
   ledger: Pick<Ledger, "book" | "holdOff">;
   /** The live objects that attempts share. */
   pool: Map<object, { close(): unknown }>;
@@ -64,6 +66,7 @@ export interface HostLine {
 export interface Assignment {
   run: string;
   correlation?: string;
+  tenant?: string;
   plan: Plan;
   code: NodeCode[][];
   state: State;

@@ -10,6 +10,7 @@ import type { Chunk, RunError } from "../ports/host.ts";
 import { readArtifact, writeArtifact } from "../values/artifact.ts";
 import { sha256 } from "../values/digest.ts";
 import type { Allowance, Assignment, CallSite } from "./assignment.ts";
+import { Deeds, MemorySpace } from "./memory.ts";
 import type { Meter } from "./meter.ts";
 import { sleep } from "./sleep.ts";
 
@@ -114,14 +115,16 @@ async function escrow({ assignment, meter }: Holder, mailbox: string, wanted: Li
 }
 
 export function contextOf(task: Holder): Context {
-  const { run, correlation = run, state, scope, host, environment } = task.assignment;
+  const { run, correlation = run, tenant, state, scope, host, environment } = task.assignment;
   const { machine, vault, services, models, pool, post } = environment;
   const { visit, meter } = task;
   let site: CallSite | undefined;
   let deeds = 0;
+  let changes: Deeds | undefined;
   const context: Context = {
     run: run + scope.id,
     correlation,
+    tenant,
     attempt: visit.failures + visit.losses + 1,
     services,
     get model() {
@@ -168,6 +171,19 @@ export function contextOf(task: Holder): Context {
     },
     notes: (role, change) =>
       change ? post.changeNotes(role, change, `${context.key}-${++deeds}`) : post.notes(role),
+    memory: (space) => {
+      changes ??= new Deeds(run, context.key, () => {
+        if (task.stoppedBy) throw task.stoppedBy;
+      });
+      const { memory: store } = environment;
+      return new MemorySpace(space, {
+        store,
+        secrets: vault.secrets,
+        now: machine.now,
+        tenant,
+        deeds: changes,
+      });
+    },
     remaining: () => ({ ...meter.remaining(), timeMs: Math.max(0, host.deadline() - machine.now()) }),
     store: (content, mediaType = typeof content === "string" ? "text/plain" : "application/octet-stream") =>
       writeArtifact(content, mediaType, {

@@ -2,6 +2,7 @@ import type { Chunk, Usage } from "../ports/host.ts";
 import type { CallUse, MeteredModel, ModelChoice } from "../ports/model.ts";
 import type { Notes, NotesChange, Submitted } from "../ports/post.ts";
 import type { Artifact, ByteRange, Content } from "../values/artifact.ts";
+import type { Memory } from "./memory.ts";
 import type { Issue } from "./schema.ts";
 import type { Budget } from "./settings.ts";
 
@@ -40,6 +41,8 @@ export interface Context {
   readonly key: string;
   /** Shared by a run and every task that it hands on. It is the first run's id unless one was given. */
   readonly correlation: string;
+  /** Whose run it is. Memory is kept apart by it. */
+  readonly tenant: string | undefined;
   /** 1 for the first attempt. */
   readonly attempt: number;
   /** Fires on timeout, on cancellation, and when another worker takes the run over. */
@@ -64,6 +67,8 @@ export interface Context {
   ): Promise<Submitted>;
   /** A role's notes, after a change if one is given. That too is made once. */
   notes(role: string, change?: NotesChange): Promise<Notes>;
+  /** Values that outlive the run, shared by all runs of its tenant that name the same space. */
+  memory<Value = unknown>(space: string): Memory<Value>;
   /** What the envelope has left; Infinity where it sets no limit. */
   remaining(): Usage & { timeMs: number };
   /** Stores content of any size, and gives a handle that a node can return. */

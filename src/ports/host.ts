@@ -129,6 +129,7 @@ export interface RunSummary {
   origin?: string;
   mailbox?: string;
   correlation?: string;
+  tenant?: string;
   /** The run that handed this task on. */
   parent?: string;
   /** Whether a live worker holds it. */
@@ -231,6 +232,8 @@ export interface ListFilter {
   key?: string;
   mailbox?: string;
   correlation?: string;
+  /** "" is for runs that have none. Left out, every tenant's runs are listed. */
+  tenant?: string;
   parent?: string;
   /** Only runs that are older than this one. The last id of a page gives the next. */
   before?: string;

@@ -1,5 +1,6 @@
 import type { Status } from "../core/ref.ts";
 import type { Blob } from "../values/vault.ts";
+import type { MemoryStore } from "./memory.ts";
 
 /** The events of one commit to one run. Its hash covers the hash of the entry before. */
 export interface Entry {
@@ -14,6 +15,8 @@ export interface Entry {
 export interface RunIdentity {
   id: string;
   workflow: string;
+  /** A key is unique within one workflow and one tenant. */
+  tenant?: string;
   key?: string;
   inputDigest?: string;
   /** The blob that holds the plan. */
@@ -106,6 +109,8 @@ export interface Admitted {
 }
 
 export interface RunFilter {
+  /** "" is for runs that have none. */
+  tenant?: string;
   mailbox?: string;
   correlation?: string;
   parent?: string;
@@ -120,6 +125,7 @@ export interface RunFilter {
 
 /** Keeps journals, leases and blobs. It knows nothing of what events mean. */
 export interface Store {
+  readonly memory: MemoryStore;
   /**
    * Writes a batch in one transaction, and says for each change whether it was taken. One is refused,
    * alone, if the head has moved, the worker is not the owner, or a new run's key is in use.

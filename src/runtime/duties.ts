@@ -164,6 +164,7 @@ export class Duties {
     const { report, stop, interrupt } = execute({
       run: identity.id,
       correlation: identity.correlation,
+      tenant: identity.tenant,
       plan,
       code: this.#code,
       state,

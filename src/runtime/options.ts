@@ -1,4 +1,5 @@
 import type { Services } from "../graph/context.ts";
+import type { Memory, TenantOption } from "../graph/memory.ts";
 import type { Workflow } from "../graph/program.ts";
 import type { Budget, Duration } from "../graph/settings.ts";
 import type { Host, RunResult, TraceEvent } from "../ports/host.ts";
@@ -36,6 +37,8 @@ export interface RunOptions {
   origin?: string;
   /** Follows the run through every task that it hands on. Its own id unless set. */
   correlation?: string;
+  /** Whose run it is. Keys and memory are kept apart by it, and its forks and tasks inherit it. */
+  tenant?: string;
 }
 
 export interface SubmitOptions extends RunOptions {
@@ -72,6 +75,8 @@ export interface Runtime extends Host {
   /** A role's notes, as they are or as they were in a version. */
   notes(role: string, version?: number): Promise<Notes>;
   changeNotes(role: string, change: NotesChange): Promise<Notes>;
+  /** What `context.memory` gives to the runs of a tenant. A change is on disk when it resolves. */
+  memory<Value = unknown>(space: string, options?: TenantOption): Memory<Value>;
   /** Gives tasks in hand and running attempts `grace` (5 s unless set) to finish. Any that does not runs again later. */
   close(options?: { grace?: Duration }): Promise<void>;
 }

@@ -1,6 +1,7 @@
 import { narrower } from "../core/envelope.ts";
 import { KeelsonError } from "../core/error.ts";
 import type { Limits } from "../core/plan.ts";
+import { tenantOf } from "../executor/names.ts";
 import { parse } from "../graph/schema.ts";
 import { Settings } from "../graph/settings.ts";
 import type { Handover, Submitted } from "../ports/post.ts";
@@ -27,7 +28,8 @@ export interface Queue {
   weight: number;
 }
 
-interface Order extends Pick<RunIdentity, "key" | "correlation" | "priority" | "parent" | "origin"> {
+interface Order
+  extends Pick<RunIdentity, "tenant" | "key" | "correlation" | "priority" | "parent" | "origin"> {
   input: unknown;
   budget?: () => Promise<Limits | undefined>;
 }
@@ -65,7 +67,7 @@ export class Queues {
   ): Promise<(Submitted | KeelsonError)[]> {
     const settings = new Settings(`A task for "${mailbox}"`, "invalid_option");
     const orders = tasks.map((task): Order => {
-      settings.only(task, ["input", "key", "correlation", "priority", "budget", "origin"]);
+      settings.only(task, ["input", "key", "correlation", "priority", "budget", "origin", "tenant"]);
       const budget = settings.budget(task.budget);
       return { ...task, budget: async () => budget };
     });
@@ -94,6 +96,7 @@ export class Queues {
       parent: from,
       correlation: giver.correlation ?? from,
       origin: giver.origin,
+      tenant: giver.tenant,
     };
     const [result] = await this.#enqueue(queue, [{ ...order, budget: () => escrow(wanted) }]);
     if (result instanceof KeelsonError) throw result;
@@ -130,7 +133,13 @@ export class Queues {
     const { input, priority = 0, parent, origin } = order;
     if (!Number.isSafeInteger(priority)) settings.refuse("priority must be a whole number.");
     const key = keyOf(order.key, settings, vault.secrets);
-    const keyed = { workflow: served.name, key, inputDigest: key && digestOf(input, { name: "input" }) };
+    const tenant = tenantOf(order.tenant, settings, vault.secrets);
+    const keyed = {
+      workflow: served.name,
+      tenant,
+      key,
+      inputDigest: key && digestOf(input, { name: "input" }),
+    };
     const known = await runWithKey(store, keyed);
     if (known !== undefined) return { id: known, created: false };
 

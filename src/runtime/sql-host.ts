@@ -4,8 +4,11 @@ import type { Plan } from "../core/plan.ts";
 import { hasEnded, type Ref } from "../core/ref.ts";
 import { shapeDifference } from "../core/shape.ts";
 import type { Environment, ModelDesk } from "../executor/assignment.ts";
+import { MemorySpace } from "../executor/memory.ts";
+import { tenantOf } from "../executor/names.ts";
 import { copyValue } from "../executor/resolve.ts";
 import { sleep } from "../executor/sleep.ts";
+import type { Memory, TenantOption } from "../graph/memory.ts";
 import type { Workflow } from "../graph/program.ts";
 import { type Duration, Settings } from "../graph/settings.ts";
 import { assertInvariants } from "../graph/vocabulary.ts";
@@ -101,7 +104,16 @@ export class SqlHost implements Runtime {
       store,
       this.#runs,
       catalog,
-      { machine, vault, services, models, ledger: store, post: this.#post, pool: this.#pool },
+      {
+        machine,
+        vault,
+        services,
+        models,
+        ledger: store,
+        memory: store.memory,
+        post: this.#post,
+        pool: this.#pool,
+      },
       { leaseMs, syncAll, adopt, report },
     );
     this.#starter = new Starter(this.#runs, catalog, this.#worker);
@@ -186,6 +198,14 @@ export class SqlHost implements Runtime {
 
   changeNotes(role: string, change: NotesChange): Promise<Notes> {
     return this.#post.changeNotes(role, change);
+  }
+
+  memory<Value>(space: string, options: TenantOption = {}): Memory<Value> {
+    const { store, vault, machine } = this.#runs;
+    const settings = new Settings("A memory", "invalid_option");
+    settings.only(options, ["tenant"]);
+    const tenant = tenantOf(options.tenant, settings, vault.secrets);
+    return new MemorySpace(space, { store: store.memory, secrets: vault.secrets, now: machine.now, tenant });
   }
 
   async plan(id: string): Promise<Plan> {

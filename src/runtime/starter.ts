@@ -1,6 +1,7 @@
 import { KeelsonError } from "../core/error.ts";
 import type { Fork } from "../core/events.ts";
 import type { Ref } from "../core/ref.ts";
+import { tenantOf } from "../executor/names.ts";
 import { parse } from "../graph/schema.ts";
 import { Settings } from "../graph/settings.ts";
 import type { ForkOptions } from "../ports/host.ts";
@@ -40,9 +41,14 @@ export function keyOf(
 /** The run that a key names. It is an error if that run has another input. */
 export async function runWithKey(
   store: Store,
-  { workflow, key, inputDigest }: Pick<RunIdentity, "workflow" | "key" | "inputDigest">,
+  {
+    workflow,
+    tenant = "",
+    key,
+    inputDigest,
+  }: Pick<RunIdentity, "workflow" | "tenant" | "key" | "inputDigest">,
 ): Promise<string | undefined> {
-  const [existing] = key === undefined ? [] : await store.list({ workflow, key });
+  const [existing] = key === undefined ? [] : await store.list({ workflow, tenant, key });
   if (!existing || existing.inputDigest === inputDigest) return existing?.id;
   const message = `The key ${JSON.stringify(key)} belongs to ${existing.id}, which has another input. Use a new key, or the same input.`;
   throw new KeelsonError("key_conflict", message, { details: { run: existing.id } });
@@ -64,13 +70,14 @@ export class Starter {
   async begin(served: Served, input: unknown, options: RunOptions, sync: boolean): Promise<Begun> {
     const { vault, store } = this.#runs;
     const settings = new Settings(`The run of "${served.name}"`, "invalid_option");
-    settings.only(options, ["key", "origin", "correlation"]);
+    settings.only(options, ["key", "origin", "correlation", "tenant"]);
+    const tenant = tenantOf(options.tenant, settings, vault.secrets);
     const key = keyOf(options.key, settings, vault.secrets);
     const correlation = keyOf(options.correlation, settings, vault.secrets, "a correlation id");
     const inputDigest = key && digestOf(input, { name: "input" });
     for (;;) {
       this.#worker.assertOpen();
-      const id = await runWithKey(store, { workflow: served.name, key, inputDigest });
+      const id = await runWithKey(store, { workflow: served.name, tenant, key, inputDigest });
       if (id !== undefined) return { id };
       const parsed = await parse(
         served.code[0]?.[0]?.schema,
@@ -81,7 +88,7 @@ export class Starter {
       const { ref, blobs } = vault.pack(parsed, "input");
       const begun = await this.#create(
         served,
-        { key, inputDigest, correlation, origin: options.origin },
+        { tenant, key, inputDigest, correlation, origin: options.origin },
         { input: ref, blobs },
         sync,
       );
@@ -103,7 +110,12 @@ export class Starter {
     }
     const start = await prepareFork(this.#runs, record, served.plan, options);
     for (;;) {
-      const begun = await this.#create(served, { origin: options.origin ?? record.origin }, start, true);
+      const begun = await this.#create(
+        served,
+        { tenant: record.tenant, origin: options.origin ?? record.origin },
+        start,
+        true,
+      );
       if (begun) return begun.id;
     }
   }
@@ -111,7 +123,7 @@ export class Starter {
   /** Nothing if another run took the key first. */
   async #create(
     served: Served,
-    { origin, ...keyed }: Pick<RunIdentity, "key" | "inputDigest" | "correlation" | "origin">,
+    { origin, ...keyed }: Pick<RunIdentity, "tenant" | "key" | "inputDigest" | "correlation" | "origin">,
     { input, fork, blobs }: { input: Ref; fork?: Fork; blobs: Blob[] },
     sync: boolean,
   ): Promise<Begun | undefined> {

@@ -24,6 +24,7 @@ export function summaryOf(runs: Runs, record: RunRecord): RunSummary {
     origin,
     mailbox,
     correlation,
+    tenant: record.tenant,
     parent,
     attended: runs.isAttended(record),
     createdAt,

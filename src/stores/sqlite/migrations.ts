@@ -24,9 +24,11 @@ export const MIGRATIONS: readonly string[] = [
     mailbox TEXT,
     priority INTEGER,
     correlation TEXT,
-    parent TEXT
+    parent TEXT,
+    tenant TEXT NOT NULL DEFAULT ''
   );
-  CREATE UNIQUE INDEX runs_by_key ON runs (workflow, key) WHERE key IS NOT NULL;
+  CREATE UNIQUE INDEX runs_by_key ON runs (workflow, key, tenant) WHERE key IS NOT NULL;
+  CREATE INDEX runs_of_tenant ON runs (tenant) WHERE tenant <> '';
   CREATE INDEX runs_due ON runs (due_at) WHERE due_at IS NOT NULL AND mailbox IS NULL;
   CREATE INDEX runs_queued ON runs (mailbox, priority DESC, n)
     WHERE mailbox IS NOT NULL AND owner IS NULL AND due_at IS NOT NULL;
@@ -66,5 +68,25 @@ export const MIGRATIONS: readonly string[] = [
 
   CREATE TABLE pages (book TEXT NOT NULL, version INTEGER NOT NULL, key TEXT, text TEXT, PRIMARY KEY (book, version));
   CREATE UNIQUE INDEX pages_by_key ON pages (book, key) WHERE key IS NOT NULL;
+
+  CREATE TABLE memories (
+    tenant TEXT NOT NULL,
+    space TEXT NOT NULL,
+    key TEXT NOT NULL,
+    expires_at INTEGER,
+    text TEXT NOT NULL,
+    PRIMARY KEY (tenant, space, key)
+  );
+  CREATE INDEX memories_expiring ON memories (expires_at) WHERE expires_at IS NOT NULL;
+
+  -- Each update that a node of an unfinished run has made, and the text that it left.
+  CREATE TABLE memory_deeds (
+    deed TEXT PRIMARY KEY,
+    run TEXT NOT NULL,
+    made_at INTEGER NOT NULL,
+    review_at INTEGER NOT NULL,
+    text TEXT
+  );
+  CREATE INDEX memory_deeds_due ON memory_deeds (review_at);
   `,
 ];

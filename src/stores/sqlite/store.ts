@@ -15,13 +15,15 @@ import type {
 } from "../../ports/store.ts";
 import type { Blob } from "../../values/vault.ts";
 import type { Parameter, Row, Sql } from "./connection.ts";
+import { SqliteMemory } from "./memory.ts";
 import { IN_MEMORY, openDatabase } from "./open.ts";
 import { pageOf, turnPage } from "./pages.ts";
 import { GRANTED, JOURNALED, nextTask, STIRRING, UNBLOCKED } from "./queue.ts";
 import { WakeFile } from "./wake-file.ts";
 
 const RUN = `id, workflow, key, input_digest AS inputDigest, plan, shape, origin, created_at AS createdAt,
-  updated_at AS updatedAt, status, seq, head, owner, due_at AS dueAt, mailbox, priority, correlation, parent`;
+  updated_at AS updatedAt, status, seq, head, owner, due_at AS dueAt, mailbox, priority, correlation, parent,
+  nullif(tenant, '') AS tenant`;
 const NUMBER = "(SELECT n FROM runs WHERE id = ?1)";
 const UNFINISHED = "status IN ('queued', 'running', 'waiting')";
 
@@ -60,6 +62,7 @@ function present<T>(row: Row): T {
 
 /** The store and the ledger in one SQLite file, which several processes on one machine may share. */
 export class SqliteStore implements Store, Ledger {
+  readonly memory: SqliteMemory;
   readonly #db: Sql;
   readonly #now: () => number;
   readonly #wake?: WakeFile;
@@ -67,6 +70,7 @@ export class SqliteStore implements Store, Ledger {
   constructor(db: Sql, now: () => number) {
     this.#db = db;
     this.#now = now;
+    this.memory = new SqliteMemory(db, now);
     this.#wake = db.path === IN_MEMORY ? undefined : new WakeFile(db.path);
   }
 
@@ -176,10 +180,12 @@ export class SqliteStore implements Store, Ledger {
 
   async list({ limit = -1, before, ...filter }: RunFilter): Promise<RunRecord[]> {
     const columns = (
-      ["status", "workflow", "key", "owner", "mailbox", "correlation", "parent"] as const
+      ["status", "workflow", "key", "owner", "mailbox", "correlation", "parent", "tenant"] as const
     ).filter((column) => filter[column] !== undefined);
     const older = before === undefined ? "1" : `n < ${NUMBER}`;
-    const where = [older, ...columns.map((column) => `${column} = CAST(? AS TEXT)`)].join(" AND ");
+    // Only runs that have a tenant are indexed by it.
+    const tenanted = filter.tenant ? "tenant <> ''" : "1";
+    const where = [older, tenanted, ...columns.map((column) => `${column} = CAST(? AS TEXT)`)].join(" AND ");
     const values = columns.map((column): Parameter => filter[column] ?? null);
     const sql = `SELECT ${RUN} FROM runs WHERE ${where} ORDER BY n DESC LIMIT CAST(? AS INTEGER)`;
     return this.#db
@@ -291,8 +297,8 @@ export class SqliteStore implements Store, Ledger {
     const lease = release ? [null, release.dueAt ?? null] : [worker, now + leaseMs];
     const identity = [id, workflow, key, inputDigest, plan, shape, origin, createdAt];
     const sql =
-      "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING";
-    const task = [mailbox, priority, correlation, parent];
+      "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING";
+    const task = [mailbox, priority, correlation, parent, create.tenant ?? ""];
     return (
       this.#db.run(sql, ...identity, entry.at, status, entry.seq, entry.hash, ...lease, ...task).changes > 0
     );

@@ -17,7 +17,7 @@ import { SUSPICIONS } from "./suspicions.ts";
 import { type Start, Walker } from "./walker.ts";
 
 const LISTS = ["inputs", "real", "allow", "values", "writable"] as const;
-const FUNCTIONS = ["services", "fetch", "check"] as const;
+const FUNCTIONS = ["services", "fetch", "check", "remember"] as const;
 const OTHERS = ["invariants", "standIns", "bound", "samples", "seed", "time", "only"];
 // Taken now, since a test may put a fake clock in its place.
 const { hrtime } = process;
@@ -150,6 +150,7 @@ export async function explore<Input, Output, Fakes extends Services = Services>(
   };
   const search = new Search(walker, landmarksOf(cast.plan), hasTime);
   let inputs = { tried: 1, refused: 0 };
+  await walker.seed();
   await withFence(async () => {
     if (options.only) return replay(cast, walker, options.only);
     inputs = await tryInputs(cast, walker, search, hasTime);

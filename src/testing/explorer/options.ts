@@ -1,5 +1,5 @@
 import type { Json } from "../../core/ref.ts";
-import type { Services } from "../../graph/context.ts";
+import type { Context, Services } from "../../graph/context.ts";
 import type { Verdict } from "../../graph/options.ts";
 import type { Duration } from "../../graph/settings.ts";
 import type { RunError } from "../../ports/host.ts";
@@ -30,6 +30,8 @@ export interface ExploreOptions<Input = unknown, Output = unknown, Fakes extends
   standIns?: Readonly<Record<string, readonly unknown[]>>;
   /** Makes fresh fakes for `context.services`, once for each path. Each call to one may fail, or lose its reply. */
   services?: () => Fakes;
+  /** Fills memory, once. Every path starts from what it leaves, and sees nothing of any other path. */
+  remember?: (shared: Pick<Context, "memory">) => unknown;
   /** Answers every `fetch`, which otherwise gets an empty JSON object. */
   fetch?: (request: Request, services: Fakes) => Response | Promise<Response>;
   /** The effects and tools whose own code runs, against `services` and `fetch`; and `done` for an acceptance check. */

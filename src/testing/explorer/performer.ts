@@ -13,6 +13,7 @@ import { type Cast, RUN } from "./cast.ts";
 import type { Choices } from "./choices.ts";
 import { within } from "./fence.ts";
 import type { Outside } from "./outside.ts";
+import { Recollection } from "./recollection.ts";
 import { deskFor } from "./replies.ts";
 import { codeFor, Pool, postFor } from "./stand-ins.ts";
 import type { Conduct, Take } from "./take.ts";
@@ -68,12 +69,14 @@ function machineAt(now: number): Machine {
  * the same values, so it really runs only once for each.
  */
 export class Performer {
+  readonly recollection: Recollection;
   readonly #cast: Cast;
   readonly #pool = new Pool();
   readonly #remembered = new Map<string, (Performance & { saw: unknown[] })[]>();
 
   constructor(cast: Cast) {
     this.#cast = cast;
+    this.recollection = new Recollection(cast);
   }
 
   /** What this attempt did on an earlier path, done again, if it would do just that. */
@@ -114,6 +117,7 @@ export class Performer {
 
   async close(): Promise<void> {
     await Promise.allSettled([...this.#pool.values()].map(async (each) => each.close()));
+    await this.recollection.close();
   }
 
   /** The scope whose values an attempt reads by name. */
@@ -203,6 +207,7 @@ export class Performer {
       ledger: { book: async () => now, holdOff: async () => {} },
       post: postFor(take, outside),
       pool: this.#pool,
+      ...this.recollection.storesFor(take, outside, now),
     };
     const drained: Spend[] = [];
     const host = this.#hostFor(stage, scope, take, drained);

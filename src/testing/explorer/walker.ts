@@ -59,6 +59,10 @@ export class Walker {
     this.#people = new People(cast);
   }
 
+  seed(): Promise<void> {
+    return this.#performer.recollection.seed();
+  }
+
   /** Checks an input as a runtime would, and says why if it is refused. */
   async admit(value: unknown, bad: boolean): Promise<Start | string> {
     const { code, vault } = this.#cast;

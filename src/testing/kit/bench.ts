@@ -44,6 +44,13 @@ export function killed(): KeelsonError {
   );
 }
 
+/** A part of the store, whose methods reject once the process has been killed. */
+function cutWith<Part extends object>(part: Part, isAlive: () => boolean): Part {
+  return new Proxy(part, {
+    get: (_, name) => (isAlive() ? Object(part)[name].bind(part) : () => Promise.reject(killed())),
+  });
+}
+
 /** What outlives a process in a test: an in-memory database, virtual time, and the source of ids. */
 export class Bench {
   readonly store: Store & Ledger;
@@ -149,6 +156,7 @@ export class Bench {
     return new Proxy(store, {
       get: (_, name) => {
         if (name === "close") return async () => {};
+        if (name === "memory") return cutWith(store[name], isAlive);
         if (!isAlive()) return () => Promise.reject(killed());
         return Reflect.get(own, name) ?? Reflect.get(store, name)?.bind(store);
       },

@@ -74,7 +74,13 @@ export class Process {
       <Args extends unknown[], T>(call: (...args: Args) => Promise<T>, risk?: (...args: Args) => number) =>
       (...args: Args): Promise<T> =>
         this.#call(() => call.apply(store, args), risk?.(...args));
+    const { memory } = store;
     this.store = {
+      memory: {
+        get: read(memory.get.bind(memory)),
+        list: read(memory.list.bind(memory)),
+        change: read(memory.change.bind(memory)),
+      },
       commit: read(async (batch) => {
         const taken = await store.commit(batch);
         for (const [index, { run, create }] of batch.changes.entries()) {
