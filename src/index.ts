@@ -116,6 +116,8 @@ export {
   type WhatIf,
 } from "./runtime/critical-path/critical-path.ts";
 export type { RunOptions, Runtime, SubmitOptions, WorkOptions } from "./runtime/options.ts";
+export { SpanFold, spansOf } from "./runtime/spans/fold.ts";
+export type { Span, SpanModelCall } from "./runtime/spans/span.ts";
 export type { Artifact } from "./values/artifact.ts";
 export { digestOf } from "./values/digest.ts";
 export { List } from "./values/list.ts";

@@ -1,6 +1,7 @@
 import { KeelsonError } from "../core/error.ts";
 import type { ListFilter, RunSummary, TraceEvent } from "../ports/host.ts";
 import { Narrator } from "../runtime/narrate.ts";
+import { spansOf } from "../runtime/spans/fold.ts";
 import { oneLine } from "../values/one-line.ts";
 import type { Invocation } from "./invocation.ts";
 import { table } from "./terminal.ts";
@@ -72,8 +73,13 @@ export async function trace(invocation: Invocation, id: string, flags: TraceFlag
   const { stacks, criticalPath, faster } = flags;
   if (criticalPath) return traceCriticalPath(invocation, id, flags);
   if (faster) throw new KeelsonError("invalid_option", "--faster goes with --critical-path.");
-  const events: TraceEvent[] = [];
-  for await (const event of (await invocation.reader()).trace(id)) events.push(event);
+  const host = await invocation.reader();
+  const events: (TraceEvent & { pattern?: string })[] = [];
+  for await (const event of host.trace(id)) events.push(event);
+  if ((await host.plan(id)).flows.some(({ pattern }) => pattern !== undefined)) {
+    const patterns = new Map((await spansOf(host, id)).map(({ run, pattern }) => [run, pattern]));
+    for (const event of events) event.pattern = patterns.get(event.run);
+  }
   invocation.terminal.result(events, () => {
     const narrator = new Narrator();
     const start = events[0]?.at ?? 0;
@@ -83,7 +89,7 @@ export async function trace(invocation: Invocation, id: string, flags: TraceFlag
         stacks && event.type === "attempt.failed" && event.fault.stack ? `\n${event.fault.stack}` : "";
       return line
         ? [
-            `${`+${((event.at - start) / 1000).toFixed(3)}`.padStart(9)}  ${line.path.padEnd(24)}  ${line.text}${stack}`,
+            `${`+${((event.at - start) / 1000).toFixed(3)}`.padStart(9)}  ${line.path.padEnd(24)}  ${event.pattern ? `[${event.pattern}] ` : ""}${line.text}${stack}`,
           ]
         : [];
     });

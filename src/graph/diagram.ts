@@ -41,6 +41,10 @@ function budgetLines({ tokens, microUsd, calls, bytes, timeMs, waits }: Limits =
   return limits.length > 0 ? [`budget: ${limits.join(", ")}${waits ? ", then waits" : ""}`] : [];
 }
 
+function patternLines({ pattern }: Flow): string[] {
+  return pattern === undefined ? [] : [`pattern: ${pattern}`];
+}
+
 function detailOf(node: PlanNode): string[] {
   switch (node.kind) {
     case "step":
@@ -110,7 +114,13 @@ export function diagramOf(plan: Plan): Diagram {
       const turns = flow.nodes.flatMap((node) =>
         node.kind === "loop" ? `agent, at most ${node.max} turns` : [],
       );
-      const lines = [flow.name, ...turns, ...budgetLines(flow.budget), ...toolsOf(plan, flow)];
+      const lines = [
+        flow.name,
+        ...patternLines(flow),
+        ...turns,
+        ...budgetLines(flow.budget),
+        ...toolsOf(plan, flow),
+      ];
       around.push({ id, kind: "agent", lines });
     } else {
       const boxes = index === 0 ? around : [];
@@ -130,7 +140,12 @@ export function diagramOf(plan: Plan): Diagram {
     boxes.push({
       id: from,
       kind: node.kind,
-      lines: [node.name, ...detailOf(node), ...tries, ...budgetLines(budget)],
+      lines: [
+        node.name,
+        ...(node.kind === "input" ? patternLines(flow) : detailOf(node)),
+        ...tries,
+        ...budgetLines(budget),
+      ],
     });
 
     const routes = routesOf(node);
