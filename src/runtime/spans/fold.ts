@@ -2,7 +2,8 @@ import { type Flow, known, type Plan, positionOf } from "../../core/plan.ts";
 import type { Ending, Failure, Ref } from "../../core/ref.ts";
 import { usageOf } from "../../executor/meter.ts";
 import type { Host, TraceEvent } from "../../ports/host.ts";
-import { isWithin, splitId } from "../runs.ts";
+import { splitId } from "../../values/run-id.ts";
+import { isWithin } from "../runs.ts";
 import { errorOf, note } from "./note.ts";
 import type { Span } from "./span.ts";
 
