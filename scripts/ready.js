@@ -20,6 +20,8 @@ async function refresh(stamp, inputs, make) {
   const wanted = fingerprint(inputs);
   if (existsSync(path) && readFileSync(path, "utf8") === wanted) return;
   await make();
+  // It may be a hard link into another checkout.
+  rmSync(path, { force: true });
   writeFileSync(path, wanted);
 }
 
@@ -31,7 +33,16 @@ function run(notice, command, args, shell = false) {
 
 await refresh("node_modules/.keelson-installed", ["package-lock.json"], () => {
   if (process.argv.includes("--installed")) return;
-  const args = ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"];
+  // `npm ci` would begin by deleting all that is there.
+  const install = existsSync(join(root, "node_modules")) ? ["install", "--no-save"] : ["ci"];
+  const args = [
+    ...install,
+    "--include=dev",
+    "--ignore-scripts",
+    "--no-audit",
+    "--no-fund",
+    "--loglevel=error",
+  ];
   run("Installing dependencies…", "npm", args, process.platform === "win32");
 });
 
@@ -54,7 +65,7 @@ await refresh("dist/.built", ["package.json", "scripts/bundle.js", "tsconfig.jso
 if (process.argv.includes("--types")) {
   await refresh("dist/.declared", ["tsconfig.json", "tsconfig.build.json", ...sources], () =>
     run("Writing declarations…", process.execPath, [
-      "node_modules/typescript/bin/tsc",
+      "node_modules/typescript-7/bin/tsc",
       "-p",
       "tsconfig.build.json",
     ]),

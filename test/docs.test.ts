@@ -1,46 +1,34 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
-import { dirname, join } from "node:path";
+// For one page alone: npx vitest run test/docs.test.ts -t docs/agents.md
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { dirname, join, sep } from "node:path";
 import { expect, test } from "vitest";
-import { launch, ROOT } from "./support/processes.ts";
-import { scratch } from "./support/scratch.ts";
+import { tryExamples } from "./support/doc-examples.ts";
+import { ROOT } from "./support/processes.ts";
 
-const pages = ["README.md", ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`)];
+const pages = readdirSync(join(ROOT, "docs"), { recursive: true })
+  .filter((name) => name.endsWith(".md"))
+  .map((name) => `docs/${name.replaceAll(sep, "/")}`)
+  .concat("README.md");
 const textOf = (page) => readFileSync(join(ROOT, page), "utf8");
+const examplesIn = (page) => [...textOf(page).matchAll(/^```ts\n(.*?)^```/gms)].map(([, code]) => code);
 
-test("the code in the docs compiles against the built package, and runs", async () => {
-  expect(await launch(process.execPath, ["scripts/ready.js", "--types"]).ended).toMatchObject({ code: 0 });
-  const blocks = pages.flatMap((page) =>
-    [...textOf(page).matchAll(/^```ts\n(.*?)^```/gms)].map(([, code], index) => [
-      `${page.replace(/\W/g, "-")}-${index}.ts`,
-      code,
-    ]),
-  );
-  const compilerOptions = {
-    strict: true,
-    module: "nodenext",
-    target: "es2023",
-    types: ["node"],
-    skipLibCheck: true,
-  };
-  const cwd = scratch({
-    ...Object.fromEntries(blocks),
-    "all.js": blocks.map(([name]) => `await import("./${name.replace(/ts$/, "js")}");`).join("\n"),
-    "docs/lease.txt": "The rent is due monthly.",
-    "package.json": '{ "type": "module" }',
-    "tsconfig.json": JSON.stringify({ compilerOptions }),
+const PRINTED = { "README.md": /^done$/m, "docs/runtime.md": /^done 3$/m };
+
+let outcomes: ReturnType<typeof tryExamples>;
+for (const page of pages.filter((page) => examplesIn(page).length > 0)) {
+  const options = { meta: { page }, timeout: 180_000 };
+  test(`the code in ${page} compiles against the built package, and runs`, options, async ({ task }) => {
+    // The first of these tests tries the pages of all that were chosen to run.
+    const chosen = task.file.tasks.flatMap(({ mode, meta }) => (mode === "run" && meta.page) || []);
+    outcomes ??= tryExamples(chosen.map((page) => [page, examplesIn(page)]));
+    expect((await outcomes).get(page)).toEqual({
+      typeErrors: [],
+      stdout: expect.stringMatching(PRINTED[page] ?? ""),
+      stderr: "",
+      code: 0,
+    });
   });
-  mkdirSync(join(cwd, "node_modules"));
-  symlinkSync(ROOT, join(cwd, "node_modules/keelson"));
-  for (const name of ["zod", "ai", "@types"])
-    symlinkSync(join(ROOT, "node_modules", name), join(cwd, "node_modules", name));
-  const run = (...args) => launch(process.execPath, args, { cwd }).ended;
-  expect(await run(join(ROOT, "node_modules/typescript/bin/tsc"))).toMatchObject({ code: 0, stdout: "" });
-  expect(await run("all.js")).toMatchObject({
-    code: 0,
-    stderr: "",
-    stdout: expect.stringMatching(/^done\n[\s\S]*^done 3\n/m),
-  });
-}, 120_000);
+}
 
 test.each(pages)("the links in %s lead somewhere", (page) => {
   const broken = [...textOf(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)].filter(
