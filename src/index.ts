@@ -33,6 +33,7 @@ export type { Plan } from "./core/plan.ts";
 export type { Ref, Status } from "./core/ref.ts";
 export type { RuntimeOptions } from "./create-runtime.ts";
 export { createRuntime, defineConfig } from "./create-runtime.ts";
+export { issuesIn } from "./executor/roles.ts";
 export type { Claim, Conflict, Fact, Resolved, Settlement } from "./graph/assertions.ts";
 export type { Builder, OpenBuilder } from "./graph/builder.ts";
 export type { Amounts, Context, Reservation, Rework, Services } from "./graph/context.ts";
@@ -103,7 +104,13 @@ export type {
 export type { MeteredModel, Model, ModelChoice, Price, RateLimit } from "./ports/model.ts";
 export type { Notes, NotesChange, Submitted } from "./ports/post.ts";
 export type { MailboxSummary, TaskAttempt, TaskReceipt, TaskReceipts } from "./ports/task.ts";
-export { describeExit, type Exit, type Sandbox, type Size } from "./process/index.ts";
+export {
+  describeExit,
+  type Exit,
+  narrow as narrowSandbox,
+  type Sandbox,
+  type Size,
+} from "./process/index.ts";
 export type { StoredAnswer } from "./runtime/answers.ts";
 export {
   type CriticalPath,

@@ -184,6 +184,7 @@ export function contextOf(task: Holder): Context {
         deeds: changes,
       });
     },
+    now: () => machine.now(),
     remaining: () => ({ ...meter.remaining(), timeMs: Math.max(0, host.deadline() - machine.now()) }),
     store: (content, mediaType = typeof content === "string" ? "text/plain" : "application/octet-stream") =>
       writeArtifact(content, mediaType, {

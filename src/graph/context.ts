@@ -69,6 +69,8 @@ export interface Context {
   notes(role: string, change?: NotesChange): Promise<Notes>;
   /** Values that outlive the run, shared by all runs of its tenant that name the same space. */
   memory<Value = unknown>(space: string): Memory<Value>;
+  /** The runtime's clock, in milliseconds since 1970. Expiries go by it, and a test runtime moves it. */
+  now(): number;
   /** What the envelope has left; Infinity where it sets no limit. */
   remaining(): Usage & { timeMs: number };
   /** Stores content of any size, and gives a handle that a node can return. */
