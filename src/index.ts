@@ -1,6 +1,8 @@
 export { agent, generate } from "./agent/agent.ts";
+export { excerpt } from "./agent/governor/excerpt.ts";
 export { type OutputPart, type ToolOutput, toolOutput } from "./agent/governor/output.ts";
 export {
+  type AgentView,
   type Conversation,
   conversation,
   type FilePart,
@@ -10,11 +12,19 @@ export {
   type UserContent,
 } from "./agent/message.ts";
 export { tokensIn as estimateTokens } from "./agent/models/estimate.ts";
-export type { AgentOptions, AgentResult, GenerateOptions, ToolSource } from "./agent/options.ts";
+export type {
+  AgentOptions,
+  AgentResult,
+  GenerateOptions,
+  Instructions,
+  ToolSource,
+} from "./agent/options.ts";
+export type { AgentTurn, ProposedCall, Steering, TurnAdvice } from "./agent/steering.ts";
 export { type Thread, type ThreadOptions, thread } from "./agent/thread.ts";
 export { type CommandOptions, type CommandResult, runCommand } from "./agent/tools/command.ts";
 export { type McpCall, type McpOptions, type McpServer, mcp } from "./agent/tools/mcp.ts";
 export type { McpAddress } from "./agent/tools/mcp-connection.ts";
+export type { ToolSet } from "./agent/tools/registry.ts";
 export { type ShellCall, type ShellOptions, shell } from "./agent/tools/shell.ts";
 export {
   type EffectTool,
@@ -25,7 +35,10 @@ export {
   tool,
   type WorkflowTool,
 } from "./agent/tools/tool.ts";
+export type { ToolFacts } from "./agent/tools/toolbox.ts";
+export { type Toolkit, type ToolkitOptions, type ToolRequest, toolkit } from "./agent/tools/toolkit.ts";
 export { uiMessageResponse } from "./agent/ui-stream.ts";
+export { type AgentSight, type Reshaping, tokensInView } from "./agent/view.ts";
 export type { Problem } from "./core/check.ts";
 export { type ErrorCode, KeelsonError } from "./core/error.ts";
 export type { Event, Resolution } from "./core/events.ts";

@@ -1,17 +1,27 @@
 import { KeelsonError } from "../core/error.ts";
 import type { Context } from "../graph/context.ts";
+import { goto } from "../graph/options.ts";
 import type { Workflow } from "../graph/program.ts";
 import { Settings } from "../graph/settings.ts";
-import { agentPart } from "../graph/workflow.ts";
+import { agentPart, workflow } from "../graph/workflow.ts";
 import { List } from "../values/list.ts";
+import { USUAL_RESULT_BYTES } from "./governor/govern.ts";
 import { markAsAgent } from "./mark.ts";
-import { type Conversation, isConversation, type Message, transcriptFrom } from "./message.ts";
+import {
+  type AgentView,
+  type Conversation,
+  isConversation,
+  type Message,
+  transcriptFrom,
+} from "./message.ts";
 import { USUAL_OUTPUT_TOKENS } from "./models/metered.ts";
 import type { AgentOptions, AgentResult, GenerateOptions } from "./options.ts";
 import { type Progress, sourcesIn, withTurn } from "./progress.ts";
 import { Replier } from "./replier.ts";
+import { Helm } from "./steering.ts";
 import { REFUSED } from "./tools/registry.ts";
 import { Toolbox } from "./tools/toolbox.ts";
+import { type AgentSight, checkView, type Reshaping } from "./view.ts";
 
 const GENERATE_OPTIONS = [
   "model",
@@ -32,6 +42,7 @@ const GENERATE_OPTIONS = [
 const AGENT_OPTIONS = [
   ...GENERATE_OPTIONS,
   "tools",
+  "steering",
   "shared",
   "maxTurns",
   "maxResultBytes",
@@ -40,8 +51,8 @@ const AGENT_OPTIONS = [
 ];
 const USUAL_REPAIRS = 3;
 
-/** The name of an agent's loop, and of the two nodes of each turn. */
-export const NODES = { turns: "turns", reply: "reply", calls: "calls" } as const;
+/** The name of an agent's loop, and of the nodes of each turn. Only an agent that reshapes has `view`. */
+export const NODES = { turns: "turns", view: "view", reply: "reply", calls: "calls" } as const;
 
 function opening<Input>(
   input: Input | Conversation<Input>,
@@ -65,6 +76,18 @@ function opening<Input>(
   });
 }
 
+/** Gives a new view for a turn, or nothing if the one before will do. */
+function viewFlow({ when, by }: Reshaping, replier: Replier): Workflow<Progress, AgentView | undefined> {
+  return workflow<Progress>("view")
+    .route(
+      "reshaped",
+      async ({ input }) => (when(await replier.sight(input)) ? "due" : "kept"),
+      { due: by as Workflow<AgentSight, AgentView>, kept: goto("done") },
+      { input: ({ input }) => replier.sight(input) },
+    )
+    .done(({ input, reshaped }) => reshaped && checkView(reshaped, input.transcript), { evidence: "caller" });
+}
+
 function build<Input, Output, Result>(
   name: string,
   options: AgentOptions<Input, Output, unknown>,
@@ -81,18 +104,30 @@ function build<Input, Output, Result>(
     maxTurns: settings.count(options.maxTurns ?? 20, "maxTurns"),
     maxOutputTokens: settings.count(options.maxOutputTokens ?? USUAL_OUTPUT_TOKENS, "maxOutputTokens"),
     contextTokens: settings.count(options.contextTokens ?? 100_000, "contextTokens"),
-    maxResultBytes: settings.count(options.maxResultBytes ?? 4096, "maxResultBytes", 1024),
+    maxResultBytes: settings.count(options.maxResultBytes ?? USUAL_RESULT_BYTES, "maxResultBytes", 1024),
     timeMs: settings.budget(budget)?.timeMs,
   };
-  const toolbox = new Toolbox(options.tools ?? {}, settings);
-  const replier = new Replier(name, options as AgentOptions<never, unknown, unknown>, limits, toolbox);
+  const { instructions } = options;
+  if (typeof instructions === "object")
+    settings.only(instructions, ["stable", "varying"], "the parts of instructions");
+  const helm = new Helm(options.steering ?? [], options.tools ?? {}, settings);
+  const toolbox = new Toolbox(helm.tools, settings, Object.keys(helm.tools).length > 0 || !!helm.reshape);
+  const replier = new Replier(name, options as AgentOptions<never, unknown, unknown>, limits, toolbox, helm);
 
   const { contextTokens: promptTokens, maxOutputTokens: outputTokens } = limits;
-  const turn = agentPart<Progress>({ part: "turn", promptTokens, outputTokens }, "turn")
-    .step(NODES.reply, ({ input }, context) => replier.reply(input, context), { retry, timeout, idleTimeout })
+  const bare = agentPart<Progress>({ part: "turn", promptTokens, outputTokens }, "turn");
+  const progressOf = (scope: { input: Progress; view?: AgentView }): Progress =>
+    helm.reshape && scope.view ? { ...scope.input, view: scope.view } : scope.input;
+  const turn = (helm.reshape ? (bare.child(NODES.view, viewFlow(helm.reshape, replier)) as never) : bare)
+    .step(NODES.reply, (scope, context) => replier.reply(progressOf(scope), context), {
+      retry,
+      timeout,
+      idleTimeout,
+    })
     .map(NODES.calls, ({ reply }) => reply.calls, toolbox.flow)
     .done(
-      ({ input, reply, calls }): Progress => {
+      (scope): Progress => {
+        const { input, reply, calls } = scope;
         const problem = reply.calls.every(({ route }) => route === REFUSED)
           ? (reply.correction ?? reply.calls[0]?.problem)
           : undefined;
@@ -103,7 +138,7 @@ function build<Input, Output, Result>(
             `"${name}" gave ${repairs} unusable replies in a row. The last: ${problem}`,
           );
         return {
-          ...input,
+          ...progressOf(scope),
           transcript: withTurn(input.transcript, reply, calls.results),
           turn: input.turn + 1,
           repairs,
@@ -115,22 +150,27 @@ function build<Input, Output, Result>(
 
   const start = async ({ input }: { input: unknown }, context: Context): Promise<Progress> => {
     const given = input as Input | Conversation<Input>;
-    const shared = options.shared?.((isConversation(given) ? given.input : given) as Input);
+    const { input: own, view } = isConversation(given) ? given : { input: given, view: undefined };
+    const shared = options.shared?.(own as Input);
+    const transcript = opening(given, options, context);
     return {
-      transcript: opening(given, options, context),
+      transcript,
       listed: List.from(await toolbox.list(context)),
       turn: 1,
       repairs: 0,
       shared,
+      ...(typeof instructions === "function" ? { instructions: instructions(own as Input) } : {}),
+      ...(view ? { view: checkView(view, transcript) } : {}),
     };
   };
-  const resultOf = ({ transcript, answer }: Progress, run: string): AgentResult<Output> => {
+  const resultOf = ({ transcript, answer, view }: Progress, run: string): AgentResult<Output> => {
     return {
       output: answer?.value as Output,
       cutShort: answer?.cutShort === true,
       run,
       sources: sourcesIn(transcript.toArray()),
       transcript,
+      ...(view ? { view } : {}),
     };
   };
   const loop = agentPart<unknown>({ part: "loop" }, name, { budget, pattern }).loop(

@@ -30,6 +30,8 @@ export interface ToolResult {
   failed: boolean;
   /** The whole output, and the name by which the model can ask for more of it. */
   stored?: { handle: string; artifact: Artifact };
+  /** It was turned down before anything ran. */
+  refused?: true;
   /** The images and documents that came with it. */
   files?: Artifact[];
 }
@@ -39,6 +41,20 @@ export type Message =
   | { role: "user"; content: UserContent; note?: true }
   | { role: "assistant"; parts: ReplyPart[] }
   | { role: "tool"; results: ToolResult[] };
+
+/** What a model is shown of a transcript, which is itself never changed. Places count its messages from 0. */
+export interface AgentView<State = unknown> {
+  /** Messages before this place are left out, except the user's latest. */
+  start: number;
+  /** Tool results before this place are shown only as their handles. */
+  folded: number;
+  /** Stands for what is left out, ahead of every message. */
+  note?: string;
+  /** More that the output tools can read. */
+  stored?: List<{ handle: string; artifact: Artifact }>;
+  /** Kept for the next reshaping. */
+  state?: State;
+}
 
 /** A message in the form that most chat APIs use. */
 export interface PlainMessage {
@@ -52,6 +68,8 @@ export interface Conversation<Input = unknown> {
   messages: List<Message>;
   /** What the agent's `shared` is given. */
   input?: Input;
+  /** The `view` of the result whose transcript this carries on. */
+  view?: AgentView;
 }
 
 /** The fields that must be text in each type of part. */
@@ -127,8 +145,9 @@ export function transcriptFrom(given: List<unknown> | readonly unknown[]): List<
 export function conversation<Input = never>(
   messages: List<Message> | readonly (Message | PlainMessage)[],
   input?: Input,
+  view?: AgentView,
 ): Conversation<Input> {
-  return { kind: "conversation", messages: transcriptFrom(messages), input };
+  return { kind: "conversation", messages: transcriptFrom(messages), input, ...(view ? { view } : {}) };
 }
 
 export function isConversation(input: unknown): input is Conversation {

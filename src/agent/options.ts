@@ -8,15 +8,19 @@ import type { Budget } from "../graph/settings.ts";
 import type { ModelChoice } from "../ports/model.ts";
 import type { Artifact } from "../values/artifact.ts";
 import type { List } from "../values/list.ts";
-import type { Message, UserContent } from "./message.ts";
-import type { McpServer } from "./tools/mcp.ts";
-import type { SdkTool, Tool } from "./tools/tool.ts";
+import type { AgentView, Message, UserContent } from "./message.ts";
+import type { Steering } from "./steering.ts";
+import type { ToolSet } from "./tools/registry.ts";
+
+/** A system message. `stable` comes first and is marked for the provider's prompt cache, so it should seldom change. */
+export type Instructions = string | { stable: string; varying?: string };
 
 /** `retry` (3 attempts unless set), `timeout` (15 minutes) and `idleTimeout` (3) are those of each model call. */
 export interface GenerateOptions<Input, Output> extends Attempts {
   /** The runtime's model unless set. */
   model?: ModelChoice;
-  instructions?: string;
+  /** A function is asked once, when the agent starts. */
+  instructions?: Instructions | ((input: Input) => Instructions);
   /** The first message. Without it, a text input is sent as it is and any other as JSON. */
   prompt?: (input: Input) => UserContent;
   /** The answer must be JSON that this accepts. A wrong one is sent back with the reason. */
@@ -48,7 +52,9 @@ export interface GenerateOptions<Input, Output> extends Attempts {
 }
 
 export interface AgentOptions<Input, Output, Shared> extends GenerateOptions<Input, Output> {
-  tools?: Readonly<Record<string, Tool<Shared> | SdkTool | McpServer>>;
+  tools?: ToolSet<Shared>;
+  /** Rules for which tools are offered, which calls run, what the model sees, and when to stop. */
+  steering?: readonly Steering<Shared>[];
   /** What read tools may know of the input. The model cannot choose or change it. */
   shared?: (input: Input) => Shared;
   /** The most model replies; 20 unless set. */
@@ -77,4 +83,6 @@ export interface AgentResult<Output = string> {
   run: string;
   sources: ToolSource[];
   transcript: List<Message>;
+  /** What the model was last shown of the transcript, if a steering reshaped it. */
+  view?: AgentView;
 }

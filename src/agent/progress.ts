@@ -1,6 +1,6 @@
 import type { List } from "../values/list.ts";
-import type { Message, ReplyPart, ToolResult } from "./message.ts";
-import type { ToolSource } from "./options.ts";
+import type { AgentView, Message, ReplyPart, ToolResult } from "./message.ts";
+import type { Instructions, ToolSource } from "./options.ts";
 import type { Call } from "./tools/flows.ts";
 import type { ListedTool } from "./tools/mcp.ts";
 
@@ -12,6 +12,9 @@ export interface Progress {
   /** How many replies in a row have been unusable. */
   repairs: number;
   shared: unknown;
+  /** Only if they depend on the input. */
+  instructions?: Instructions;
+  view?: AgentView;
   answer?: { value: unknown; cutShort: boolean };
 }
 

@@ -14,8 +14,11 @@ export class PromptWriter {
     this.#context = context;
   }
 
-  async write(instructions: string, messages: readonly Message[]): Promise<LanguageModelV3Message[]> {
-    const prompt: LanguageModelV3Message[] = instructions ? [{ role: "system", content: instructions }] : [];
+  async write(
+    system: readonly LanguageModelV3Message[],
+    messages: readonly Message[],
+  ): Promise<LanguageModelV3Message[]> {
+    const prompt = [...system];
     for (const message of messages) {
       if (message.role === "user") {
         prompt.push({ role: "user", content: await this.#userParts(message.content) });

@@ -8,6 +8,7 @@ import { List, linkOf } from "../values/list.ts";
 import { NODES } from "./agent.ts";
 import { isAgent } from "./mark.ts";
 import {
+  type AgentView,
   type Conversation,
   conversation,
   type Message,
@@ -18,6 +19,7 @@ import type { AgentResult } from "./options.ts";
 import { type Progress, type Reply, withTurn } from "./progress.ts";
 
 const TURN = new RegExp(`^/${NODES.turns}\\.\\d+$`);
+const VIEW = new RegExp(`^/${NODES.turns}\\.\\d+/${NODES.view}$`);
 const FIRST_TURN = `/${NODES.turns}.1`;
 const CALL = new RegExp(`^/${NODES.turns}\\.\\d+/${NODES.calls}\\.(\\d+)(/.*)?$`);
 
@@ -34,11 +36,13 @@ function withoutLast(messages: List<Message>): List<Message> {
   return earlier.concat(latest.slice(0, -1));
 }
 
-/** An agent run's transcript as far as it got, from its journal. Every call in it has a result. */
-async function transcriptOf(host: Host, run: string): Promise<List<Message>> {
+type History = Pick<Conversation, "messages" | "view">;
+
+/** An agent run's transcript as far as it got, and its view, from its journal. Every call in it has a result. */
+async function historyOf(host: Host, run: string): Promise<History> {
   let input: Ref | undefined;
   let refused = false;
-  let turn: { input?: Ref; reply?: Ref; results: (Ref | keyof typeof CUT_SHORT)[] } | undefined;
+  let turn: { input?: Ref; view?: Ref; reply?: Ref; results: (Ref | keyof typeof CUT_SHORT)[] } | undefined;
   for await (const event of host.trace(run)) {
     const [, call, inner] = CALL.exec(event.scope) ?? [];
     if (event.type === "run.started") input = event.input;
@@ -47,16 +51,20 @@ async function transcriptOf(host: Host, run: string): Promise<List<Message>> {
     else if (event.type === "scope.opened" && TURN.test(event.scope))
       turn = { input: event.input, results: [] };
     else if (turn && event.type === "attempt.succeeded" && TURN.test(event.scope)) turn.reply ??= event.value;
+    else if (turn && event.type === "scope.ended" && VIEW.test(event.scope) && event.ending.status === "done")
+      turn.view = event.ending.output;
     else if (!turn || call === undefined) continue;
     else if (event.type === "effect.confirmed" || event.type === "effect.abandoned")
       turn.results[Number(call)] = event.type;
     else if (event.type === "scope.ended" && !inner && event.ending.status === "done")
       turn.results[Number(call)] = event.ending.output;
   }
-  if (!turn?.input) return input ? ((await host.value(run, input)) as Conversation).messages : List.of();
-  const { transcript } = (await host.value(run, turn.input)) as Progress;
+  if (!turn?.input) return input ? ((await host.value(run, input)) as Conversation) : { messages: List.of() };
+  const { transcript, view: earlier } = (await host.value(run, turn.input)) as Progress;
+  const view = ((turn.view && (await host.value(run, turn.view))) as AgentView | undefined) ?? earlier;
   // A message that was too large to send was never part of the conversation.
-  if (!turn.reply) return refused ? withoutLast(transcript) : transcript;
+  if (!turn.reply)
+    return refused ? { messages: withoutLast(transcript), view: earlier } : { messages: transcript, view };
   const reply = (await host.value(run, turn.reply)) as Reply;
   const results: ToolResult[] = [];
   for (const [index, { id, tool }] of reply.calls.entries()) {
@@ -67,7 +75,7 @@ async function transcriptOf(host: Host, run: string): Promise<List<Message>> {
         : ((await host.value(run, found)) as ToolResult),
     );
   }
-  return withTurn(transcript, reply, results);
+  return { messages: withTurn(transcript, reply, results), view };
 }
 
 /**
@@ -104,7 +112,7 @@ export class Thread<Input, Output> {
   /** Every message so far, including what an unfinished or cancelled turn had reached. */
   async history(): Promise<Message[]> {
     const latest = await this.latest();
-    return latest ? (await transcriptOf(this.#runtime, latest.id)).toArray() : [];
+    return latest ? (await historyOf(this.#runtime, latest.id)).messages.toArray() : [];
   }
 
   /** Adds a message, and gives the id of its run. It is refused while the run before has not ended. */
@@ -118,11 +126,15 @@ export class Thread<Input, Output> {
         { details: { run } },
       );
     if (latest && !hasEnded(latest.status)) throw busy(latest.id);
-    const history = latest ? await transcriptOf(this.#runtime, latest.id) : List.of<Message>();
+    const history: History = latest ? await historyOf(this.#runtime, latest.id) : { messages: List.of() };
     const { input, origin, tenant } = this.#options;
-    const messages = history.append({ role: "user", content });
+    const messages = history.messages.append({ role: "user", content });
     return this.#runtime
-      .start(this.#agent, conversation(messages, input), { key: this.#key(length + 1), origin, tenant })
+      .start(this.#agent, conversation(messages, input, history.view), {
+        key: this.#key(length + 1),
+        origin,
+        tenant,
+      })
       .catch((error: unknown) => {
         throw error instanceof KeelsonError && error.code === "key_conflict"
           ? busy(error.details?.run)

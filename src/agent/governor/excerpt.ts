@@ -1,11 +1,12 @@
 import { isUtf8 } from "node:buffer";
 import type { Context } from "../../graph/context.ts";
-import type { Artifact } from "../../values/artifact.ts";
+import type { Artifact, ByteRange } from "../../values/artifact.ts";
+import { BYTES_PER_TOKEN, tokensIn } from "../models/estimate.ts";
 import { JsonText } from "./json-text.ts";
 import { outline } from "./outline.ts";
 import { chooseLines } from "./shapes.ts";
 import type { Sized, Subject } from "./subject.ts";
-import { clip, wholeCharacters } from "./text.ts";
+import { clip, shorten, wholeCharacters } from "./text.ts";
 
 /** A larger output is not taken apart in memory: the model sees its two ends. */
 export const MAX_PARSED_BYTES = 32 * 2 ** 20;
@@ -41,6 +42,20 @@ export function excerptOf(
   return excerptWith({ artifact, maxBytes, context }, { notice });
 }
 
+/** A text in about this many tokens or fewer: all of it if it fits, or else what suits its shape, under a notice. */
+export async function excerpt(text: string, tokens: number): Promise<string> {
+  if (tokensIn(text) <= tokens) return text;
+  const maxBytes = (tokens - tokensIn("")) * BYTES_PER_TOKEN;
+  if (maxBytes < 2 * NOTICE_BYTES) return clip(shorten(text, maxBytes), maxBytes);
+  const bytes = Buffer.from(text);
+  const read = async (_: Sized, { offset = 0, length = bytes.length }: ByteRange = {}): Promise<Buffer> =>
+    bytes.subarray(offset, offset + length);
+  return excerptWith(
+    { artifact: { bytes: bytes.length, truncated: false }, maxBytes, context: { read } },
+    { notice: (facts) => `[${facts}.]\n` },
+  );
+}
+
 /** All of a small output, and of a large one what suits its shape, under a notice. */
 export async function excerptWith<Stored extends Sized>(
   { artifact, maxBytes, context }: Subject<Stored>,
@@ -66,9 +81,9 @@ export async function excerptWith<Stored extends Sized>(
       notice('JSON; an outline is shown, with "…" where something is left out', "json") +
       outline(json, json.value, room)
     );
-  const { shape, lines, shown, cut, excerpt } = chooseLines(text, room);
-  if (lines === 1 && cut === 1) return notice("one line, of which only the start is shown") + excerpt;
+  const { shape, lines, shown, cut, excerpt: chosen } = chooseLines(text, room);
+  if (lines === 1 && cut === 1) return notice("one line, of which only the start is shown") + chosen;
   const missing = [lines > shown && counted(lines - shown, "left out"), cut > 0 && counted(cut, "cut short")];
   const what = [`${lines} line${lines === 1 ? "" : "s"} of ${shape}`, ...missing].filter(Boolean);
-  return notice(what.join("; ")) + excerpt;
+  return notice(what.join("; ")) + chosen;
 }

@@ -9,6 +9,7 @@ import { shorten } from "./text.ts";
 const SHOWN_TYPES = /^(image\/(png|jpeg|gif|webp)|application\/pdf)$/;
 const MAX_FILE_BYTES = 5 * 2 ** 20;
 const MAX_FILES = 8;
+export const USUAL_RESULT_BYTES = 4096;
 
 /** The files of a result that go to the model as media. The rest stay stored. */
 export function shownFiles(files: readonly Artifact[] = []): Artifact[] {

@@ -69,7 +69,8 @@ function whereIs({ stored }: ToolResult): string {
   return stored ? ` Stored as "${stored.handle}": ${stored.artifact.bytes} bytes.` : "";
 }
 
-function folded(exchange: Exchange): Exchange {
+/** The same messages, with each tool result reduced to its handle. */
+export function folded(exchange: Exchange): Exchange {
   return withResults(exchange, (result) => {
     const { shown, files = [] } = result;
     const stub = `[No longer shown.${whereIs(result)}]`;

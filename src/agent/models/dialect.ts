@@ -1,4 +1,4 @@
-import type { LanguageModelV3CallOptions } from "@ai-sdk/provider";
+import type { LanguageModelV3CallOptions, LanguageModelV3Message } from "@ai-sdk/provider";
 import type { Model } from "../../ports/model.ts";
 import type { JsonSchema } from "../json-schema.ts";
 import {
@@ -36,6 +36,19 @@ function familyOf({ provider, modelId }: Named): "anthropic" | "google" | "opena
   if (/\.(chat|responses)$/.test(provider)) return "openai";
   if (/anthropic|claude/.test(`${provider} ${modelId}`)) return "anthropic";
   return /google|gemini/.test(`${provider} ${modelId}`) ? "google" : "openai";
+}
+
+/**
+ * The system messages for a prefix that is worth caching and the text after it. Anthropic caches only up to a mark.
+ * The others find a common prefix by themselves, and some of their chat templates take only one system message.
+ */
+export function systemFor(model: Named, cached: string, rest: string): LanguageModelV3Message[] {
+  if (!cached || familyOf(model) !== "anthropic") {
+    const content = [cached, rest].filter(Boolean).join("\n\n");
+    return content ? [{ role: "system", content }] : [];
+  }
+  const providerOptions = { anthropic: { cacheControl: { type: "ephemeral" } } };
+  return [{ role: "system", content: cached, providerOptions }, ...systemFor(model, "", rest)];
 }
 
 function isTyped(node: JsonSchema): boolean {

@@ -12,11 +12,14 @@ import type { ToolResult } from "../message.ts";
 import { type Call, type CallFlow, effectFlow, type Reviewing, readFlow, workflowFlow } from "./flows.ts";
 import { type McpCall, McpServer } from "./mcp.ts";
 import { fromSdkTool } from "./sdk-tool.ts";
-import type { EffectTool, ReadTool, SdkTool, ToolReview, WorkflowTool } from "./tool.ts";
+import type { EffectTool, ReadTool, SdkTool, Tool, ToolReview, WorkflowTool } from "./tool.ts";
 
 export type Offer = NonNullable<LanguageModelV3CallOptions["tools"]>[number];
 type Branch = CallFlow | ((scope: { input: Call }, context: Context) => Promise<ToolResult>);
+/** Tools by name. */
+export type ToolSet<Shared = unknown> = Readonly<Record<string, Tool<Shared> | SdkTool | McpServer>>;
 interface Entry {
+  reads?: boolean;
   schema: Schema;
   offer(): Promise<Offer>;
   review?: ToolReview<unknown>;
@@ -38,7 +41,7 @@ export class Registry {
   readonly branches: Record<string, Branch> = {};
   readonly #settings: Settings;
 
-  constructor(tools: Readonly<Record<string, object>>, settings: Settings) {
+  constructor(tools: Readonly<Record<string, object>>, settings: Settings, withOutputTools: boolean) {
     this.#settings = settings;
     for (const [name, given] of Object.entries(tools)) {
       if (!/^[\w-]{1,64}$/.test(name))
@@ -46,9 +49,7 @@ export class Registry {
       if (given instanceof McpServer) this.#addServer(name, given);
       else this.#addTool(name, given);
     }
-    for (const [name, { description, input, run }] of Object.keys(tools).length > 0
-      ? Object.entries(OUTPUT_TOOLS)
-      : []) {
+    for (const [name, { description, input, run }] of withOutputTools ? Object.entries(OUTPUT_TOOLS) : []) {
       this.#enter(name, description, input);
       this.#branch(name, async ({ input: { id, input, about, maxBytes } }, context) => {
         return {
@@ -63,6 +64,7 @@ export class Registry {
       id,
       tool,
       failed: true,
+      refused: true,
       shown: shorten(problem, maxBytes),
     }));
   }
@@ -92,7 +94,7 @@ export class Registry {
     name: string,
     description: string,
     schema: Schema,
-    more: { review?: ToolReview<unknown>; source?: SdkTool } = {},
+    more: { review?: ToolReview<unknown>; source?: SdkTool; reads?: boolean } = {},
   ): void {
     const {
       type,
@@ -116,7 +118,7 @@ export class Registry {
         inputExamples,
       };
     };
-    this.entries.set(name, { schema, offer, review: more.review });
+    this.entries.set(name, { schema, offer, review: more.review, reads: more.reads });
   }
 
   #addTool(name: string, given: object): void {
@@ -143,6 +145,7 @@ export class Registry {
     const schema = settings.schema(tool.input ?? null, `the input of the tool "${name}"`) as Schema;
     this.#enter(name, tool.description, schema, {
       source,
+      reads: tool.kind === "read",
       review: tool.kind === "read" ? undefined : tool.review,
     });
     if (tool.kind === "read") this.#branch(name, readFlow(name, tool));

@@ -8,12 +8,24 @@ import { govern } from "../governor/govern.ts";
 import { roundedIn } from "../governor/json-text.ts";
 import { storeOutput } from "../governor/output.ts";
 import { OUTPUT_TOOLS } from "../governor/output-tools.ts";
-import { fromJsonSchema } from "../json-schema.ts";
+import { fromJsonSchema, type JsonSchema } from "../json-schema.ts";
 import type { ToolResult } from "../message.ts";
 import type { Call, CallFlow } from "./flows.ts";
 import type { ListedTool } from "./mcp.ts";
 import { type Offer, REFUSED, Registry } from "./registry.ts";
 import type { ToolReview } from "./tool.ts";
+
+/** What is known of a tool without calling it. */
+export interface ToolFacts {
+  name: string;
+  /** Its key in `tools`, which for a tool of an MCP server is the server's. */
+  key: string;
+  description: string;
+  /** The JSON Schema of its arguments. */
+  schema: JsonSchema;
+  /** It only looks. */
+  reads: boolean;
+}
 
 type Checked = Pick<Call, "route" | "input" | "written" | "problem" | "schema">;
 
@@ -30,8 +42,8 @@ export class Toolbox {
   readonly #tools: Registry;
   readonly #offers = new Map<string, Offer>();
 
-  constructor(tools: Readonly<Record<string, object>>, settings: Settings) {
-    this.#tools = new Registry(tools, settings);
+  constructor(tools: Readonly<Record<string, object>>, settings: Settings, withOutputTools: boolean) {
+    this.#tools = new Registry(tools, settings, withOutputTools);
     const choose = async ({ input }: { input: Call }, context: Context): Promise<string> => {
       if (input.route !== REFUSED) await context.reserve({ calls: 1 });
       return input.route;
@@ -97,11 +109,22 @@ export class Toolbox {
     );
   }
 
+  /** Its tools, apart from the output tools. */
+  async facts(listed: readonly ListedTool[]): Promise<ToolFacts[]> {
+    const remote = new Map(listed.map((tool) => [tool.name, tool]));
+    return (await this.offers(listed, false)).map((offer) => {
+      const { name, description = "", inputSchema: schema = {} } = Object(offer);
+      const { reads } = remote.get(name) ?? this.#tools.entries.get(name) ?? {};
+      return { name, key: remote.get(name)?.server ?? name, description, schema, reads: reads === true };
+    });
+  }
+
   /** Reads a call's arguments and picks its flow. What is wrong goes back to the model, and no tool runs. */
   async check(
     tool: string,
     json: string,
     listed: readonly ListedTool[],
+    isOffered: (name: string) => boolean = () => true,
   ): Promise<Checked & { raw: unknown }> {
     const refuse = (problem: string, raw: unknown = {}): Checked & { raw: unknown } => ({
       route: REFUSED,
@@ -121,9 +144,12 @@ export class Toolbox {
     const entry = this.#tools.entries.get(tool);
     const remote = listed.find(({ name }) => name === tool);
     const schema = entry?.schema ?? (remote && fromJsonSchema(remote.schema));
-    if (!schema) {
-      const names = [...listed.map(({ name }) => name), ...this.#tools.entries.keys()];
-      return refuse(`There is no tool "${tool}". The tools are: ${names.join(", ") || "none"}.`, raw);
+    if (!schema || !isOffered(tool)) {
+      const names = [...listed.map(({ name }) => name), ...this.#tools.entries.keys()].filter(isOffered);
+      return refuse(
+        `There is no tool "${tool}"${schema ? " on this turn" : ""}. The tools are: ${names.join(", ") || "none"}.`,
+        raw,
+      );
     }
     const result = await inspect(schema, raw);
     if ("issues" in result) return refuse(`The arguments are not valid: ${spellIssues(result.issues)}`, raw);
