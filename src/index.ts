@@ -68,7 +68,7 @@ export type {
   MemoryRange,
   TenantOption,
 } from "./graph/memory.ts";
-export { goto, type Pass, quorum, type Verdict } from "./graph/options.ts";
+export { type Attempts, goto, type Pass, quorum, type Verdict } from "./graph/options.ts";
 export { isWorkflow, type Workflow } from "./graph/program.ts";
 export type { Issue, Schema } from "./graph/schema.ts";
 export { type Budget, type Duration, type Retry, Settings } from "./graph/settings.ts";

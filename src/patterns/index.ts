@@ -1,1 +1,29 @@
 export { type Judge, judgement, type Question, type Rule } from "./judgement.ts";
+export type { OtherwiseOptions } from "./otherwise.ts";
+export {
+  type Appraisal,
+  type Critic,
+  type CriticOptions,
+  type Critique,
+  type CritiqueIssue,
+  critic,
+  type Rubric,
+  type Submission,
+} from "./reflection/critique.ts";
+export type { DraftingRound, DraftingStop } from "./reflection/drafting.ts";
+export {
+  type DraftRequest,
+  type GeneratorCriticOptions,
+  type GeneratorCriticResult,
+  generatorCritic,
+} from "./reflection/generator-critic.ts";
+export {
+  type ParallelReflectionOptions,
+  parallelReflection,
+  type ReflectionPolicy,
+} from "./reflection/parallel-reflection.ts";
+export {
+  type ReflectionDomain,
+  type ReflectionRoutingOptions,
+  reflectionRouting,
+} from "./reflection/reflection-routing.ts";
