@@ -57,7 +57,7 @@ export class Invocation {
 
   /** Opens the database to read or answer. It runs no workflow, and creates no file. */
   async reader(): Promise<Runtime> {
-    if (!this.hasDatabase)
+    if (!this.#runtime && !this.hasDatabase)
       throw new KeelsonError("not_found", `There is no database at ${this.#db}. Name yours with --db.`);
     this.#runtime ??= await createRuntime({ db: this.#db, adopt: false, onError: () => {} });
     return this.#runtime;

@@ -4,12 +4,8 @@ import { KeelsonError, messageOf } from "../core/error.ts";
 import type { RuntimeOptions } from "../create-runtime.ts";
 import { isWorkflow, type Workflow } from "../graph/program.ts";
 import { assertInvariants } from "../graph/vocabulary.ts";
-import * as keelson from "../index.ts";
 import type { Invariants } from "../verify/invariants.ts";
-import { MANIFEST } from "./manifest.ts";
-
-/** `src` or `dist`. This module is one folder down in either. */
-const LIBRARY = dirname(import.meta.dirname);
+import { importUserFile, LIBRARY } from "./importer.ts";
 
 export interface WorkflowFile {
   path: string;
@@ -42,15 +38,6 @@ function cannotLoad(file: string, problem: string, details?: KeelsonError["detai
   throw new KeelsonError("invalid_workflow", `Cannot load ${file}: ${problem}`, { details });
 }
 
-/** The file of each `keelson/…` that the package exports. */
-function subpaths(): Record<string, string> {
-  return Object.fromEntries(
-    Object.entries(MANIFEST.exports)
-      .filter(([subpath, file]) => subpath !== "." && file.startsWith("./dist/"))
-      .map(([subpath, file]) => [`keelson${subpath.slice(1)}`, join(LIBRARY, relative("dist", file))]),
-  );
-}
-
 /** Loads a TypeScript or JavaScript file. Messages call it `shown`. */
 export async function loadModule(
   file: string,
@@ -60,16 +47,9 @@ export async function loadModule(
   const stat = statSync(file, { throwIfNoEntry: false });
   if (!stat?.isFile()) refuse(stat ? "it is a folder. Name a file." : "there is no such file.");
   const path = realpathSync(file);
-  const { createJiti } = await import("jiti");
-  // The file gets this very copy of the library, wherever it lies.
-  const jiti = createJiti(import.meta.url, {
-    virtualModules: { keelson },
-    alias: subpaths(),
-    interopDefault: false,
-  });
   let exported: Record<string, unknown> = {};
   try {
-    exported = await jiti.import(path);
+    exported = await importUserFile(path);
   } catch (error) {
     const [message = ""] = messageOf(error).split("\nRequire stack:");
     const place = placeOf(error);

@@ -64,6 +64,18 @@ describe("run, show, list and trace", () => {
     expectOneMessage(await cli("run", "sum.ts", "--input", "2", "--key", "k"), /has another input/);
   });
 
+  test("a run needs no file for its database", async () => {
+    expect((await project().json("run", "sum.ts", "--input", "1", "--db", ":memory:")).output.a).toBe(2);
+  });
+
+  test("copies of one file each know where they are", async () => {
+    const [text, broken] = [flow(".done(() => import.meta.filename)"), "export default (;"];
+    for (const { cwd, cli, json } of [1, 2].map(() => project({ "here.ts": text, "broken.ts": broken }))) {
+      expect((await json("run", "here.ts")).output).toBe(join(cwd, "here.ts"));
+      expect((await cli("run", "broken.ts")).stderr).toContain(`${join(cwd, "broken.ts")}:1`);
+    }
+  });
+
   test("a failed run exits 1 with its error", async () => {
     const { cli } = project();
     const { code, stdout } = await cli("run", "fails.ts");

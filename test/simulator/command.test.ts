@@ -1,3 +1,4 @@
+import { pathToFileURL } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
 import { Player } from "../../scripts/simulate-player.js";
 import { journalOf } from "../../src/testing/simulator/journal.ts";
@@ -9,8 +10,8 @@ import { scratch } from "../support/scratch.ts";
 const command = (...args) => launch(process.execPath, ["scripts/simulate.js", ...args]).ended;
 
 function playerOf(source) {
-  const build = scratch({ "package.json": '{"type":"module"}', "testing/simulator/simulation.js": source });
-  const player = new Player(build);
+  const build = scratch({ "package.json": '{"type":"module"}', "simulation.js": source });
+  const player = new Player(pathToFileURL(build).href);
   onTestFinished(() => player.close());
   return player;
 }
