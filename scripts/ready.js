@@ -1,5 +1,4 @@
 // Makes a checkout runnable: installs dependencies and builds dist/, each only when out of date.
-// Declarations take far longer than the code, so they are written only with --types.
 // Everything it prints goes to stderr, so that the command that follows owns stdout.
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
@@ -25,8 +24,7 @@ async function refresh(stamp, inputs, make) {
   writeFileSync(path, wanted);
 }
 
-function run(notice, command, args, shell = false) {
-  console.error(notice);
+function run(command, args, shell = false) {
   const { status } = spawnSync(command, args, { cwd: root, stdio: ["ignore", 2, 2], shell });
   if (status !== 0) process.exit(status ?? 1);
 }
@@ -43,7 +41,8 @@ await refresh("node_modules/.keelson-installed", ["package-lock.json"], () => {
     "--no-fund",
     "--loglevel=error",
   ];
-  run("Installing dependencies…", "npm", args, process.platform === "win32");
+  console.error("Installing dependencies…");
+  run("npm", args, process.platform === "win32");
 });
 
 const sources = readdirSync(join(root, "src"), { recursive: true })
@@ -51,7 +50,9 @@ const sources = readdirSync(join(root, "src"), { recursive: true })
   .map((name) => join("src", name))
   .sort();
 
-await refresh("dist/.built", ["package.json", "scripts/bundle.js", "tsconfig.json", ...sources], async () => {
+const settings = ["package.json", "scripts/bundle.js", "tsconfig.json", "tsconfig.build.json"];
+
+await refresh("dist/.built", [...settings, ...sources], async () => {
   console.error("Building…");
   const { bundle, EXPORTED, PRIVATE } = await import("./bundle.js");
   rmSync(join(root, "dist"), { recursive: true, force: true });
@@ -60,14 +61,5 @@ await refresh("dist/.built", ["package.json", "scripts/bundle.js", "tsconfig.jso
     if (error.errors) process.exit(1);
     throw error;
   });
+  run(process.execPath, ["node_modules/typescript-7/bin/tsc", "-p", "tsconfig.build.json"]);
 });
-
-if (process.argv.includes("--types")) {
-  await refresh("dist/.declared", ["tsconfig.json", "tsconfig.build.json", ...sources], () =>
-    run("Writing declarations…", process.execPath, [
-      "node_modules/typescript-7/bin/tsc",
-      "-p",
-      "tsconfig.build.json",
-    ]),
-  );
-}

@@ -48,7 +48,7 @@ export async function tryExamples(pages) {
   ]);
   const cwd = projectWith(Object.fromEntries(files));
   const node = (...args) => launch(process.execPath, args, { cwd }).ended;
-  const built = await node(join(ROOT, "scripts/ready.js"), "--types");
+  const built = await node(join(ROOT, "scripts/ready.js"));
   if (built.code !== 0) throw new Error(built.stderr);
 
   const compiled = await node(TSC, "--pretty", "false");
