@@ -90,7 +90,8 @@ export class Starter {
         served,
         { tenant, key, inputDigest, correlation, origin: options.origin },
         { input: ref, blobs },
-        sync,
+        // Whoever knows the key can be told that the run exists, so it must.
+        sync || key !== undefined,
       );
       if (begun) return begun;
     }
