@@ -222,6 +222,37 @@ export const FAULTS = [
     from: "dueAt === Infinity ? {} : { dueAt }",
     to: "dueAt === 0 ? { dueAt } : {}",
   },
+  {
+    name: "end without undoing",
+    file: "core/scopes.ts",
+    from: "if (deeds.length === 0) {",
+    to: "if (deeds.length >= 0) {",
+  },
+  {
+    name: "undo the earliest first",
+    file: "core/apply.ts",
+    from: "a.order - b.order",
+    to: "b.order - a.order",
+  },
+  {
+    name: "let a route absorb a failed undo",
+    file: "core/scopes.ts",
+    from: " || ending.fault.code === UNDO_FAILED",
+    to: "",
+  },
+  {
+    name: "run a plan that has a cycle",
+    file: "core/steps.ts",
+    from: "if (at < 0) return;",
+    to: "if (at < 1e9) return;",
+  },
+  { name: "let one check serve two steps", file: "core/steps.ts", from: "unspent.delete(pass);", to: "" },
+  {
+    name: "start a step before all of its needs are done",
+    file: "core/steps.ts",
+    from: "if (unmet[later] === 0) ready.push(later);",
+    to: "if (!ready.includes(later)) ready.push(later);",
+  },
 ];
 
 /** A file's text with a fault planted in it. */

@@ -43,7 +43,8 @@ export type { Problem } from "./core/check.ts";
 export { type ErrorCode, KeelsonError } from "./core/error.ts";
 export type { Event, Resolution } from "./core/events.ts";
 export type { Plan } from "./core/plan.ts";
-export type { Ref, Status } from "./core/ref.ts";
+export type { Ref, Status, UndoReport } from "./core/ref.ts";
+export type { StepProblem } from "./core/steps.ts";
 export type { RuntimeOptions } from "./create-runtime.ts";
 export { createRuntime, defineConfig } from "./create-runtime.ts";
 export { issuesIn } from "./executor/roles.ts";
@@ -68,7 +69,9 @@ export type {
   MemoryRange,
   TenantOption,
 } from "./graph/memory.ts";
-export { type Attempts, goto, type Pass, quorum, type Verdict } from "./graph/options.ts";
+export { type Attempts, type Deed, goto, type Pass, quorum, type Undo, type Verdict } from "./graph/options.ts";
+export { type PlanTool, type PlanTools, planTool } from "./graph/orchestration.ts";
+export type { PlanData, PlanStep } from "./graph/planned-steps.ts";
 export { isWorkflow, type Workflow } from "./graph/program.ts";
 export type { Issue, Schema } from "./graph/schema.ts";
 export { type Budget, type Duration, type Retry, Settings } from "./graph/settings.ts";

@@ -2,6 +2,7 @@ import type { Event } from "./events.ts";
 import { known, type Plan, positionOf } from "./plan.ts";
 import type { Ref } from "./ref.ts";
 import { type Effect, flowOf, nodeNamedBy, nodeOf, type Scope, visitOf, write } from "./state.ts";
+import { orderOf } from "./steps.ts";
 
 /** What an event means for the node that a scope is at: its value, its fan or its review. */
 export function applyToNode(plan: Plan, scope: Scope, event: Event): void {
@@ -9,6 +10,7 @@ export function applyToNode(plan: Plan, scope: Scope, event: Event): void {
   switch (event.type) {
     case "attempt.succeeded":
       if ("join" in nodeOf(plan, scope)) visit.prepared = event.value;
+      if (event.steps) visit.planned = event.steps;
       return;
     case "node.routed":
       if (event.label.startsWith("on ")) visit.handling = true;
@@ -20,14 +22,18 @@ export function applyToNode(plan: Plan, scope: Scope, event: Event): void {
     case "fan.opened": {
       const { size, deadline } = event;
       const input = known(visit.prepared ?? scope.values[0], "a fan's input");
-      visit.prepared = undefined;
-      visit.fan = { input, size, deadline, opened: 0, ended: 0, succeeded: 0, endings: [] };
+      const planned = visit.planned && { steps: visit.planned, order: orderOf(visit.planned) };
+      visit.prepared = visit.planned = undefined;
+      visit.fan = { input, planned, size, deadline, opened: 0, ended: 0, succeeded: 0, endings: [] };
       return;
     }
     case "join.closed": {
-      const { size, opened, endings } = known(visit.fan, "a join's fan");
+      const { size, opened, endings, planned } = known(visit.fan, "a join's fan");
       const node = nodeOf(plan, scope);
-      const labels = node.kind === "parallel" ? node.branches.map((branch) => branch.label) : undefined;
+      const labels =
+        node.kind === "parallel"
+          ? node.branches.map((branch) => branch.label)
+          : planned?.steps.map(({ id }) => id);
       const join = { visit: visit.id, labels, size, opened, endings, unfinished: event.unfinished };
       if (event.fired) write(scope, visit.node, { join });
       visit.fan = undefined;

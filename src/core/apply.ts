@@ -4,8 +4,10 @@ import { commit, refundUnused, setLimit, sum } from "./envelope.ts";
 import type { Envelope, Event, EventOf, Sent } from "./events.ts";
 import { isBusy } from "./pending.ts";
 import { known, type Plan, positionOf } from "./plan.ts";
-import type { Ref } from "./ref.ts";
-import { flowOf, nodeOf, parentOf, type Scope, type State, visitOf } from "./state.ts";
+import { type Ref, refOf } from "./ref.ts";
+import { type Fan, flowOf, nodeOf, parentOf, type Scope, type State, visitOf } from "./state.ts";
+import { markDone } from "./steps.ts";
+import { handUp, recordDeed } from "./undo.ts";
 
 /** Folds one event into the state, in place. Nothing else changes a state. */
 export function apply(plan: Plan, state: State, event: Event): void {
@@ -45,6 +47,10 @@ function applyToScope(plan: Plan, state: State, scope: Scope, event: Event): voi
       scope.stopping = event.ending;
       if (scope.visit) scope.visit.starved = undefined;
       return;
+    case "scope.undoing":
+      scope.deeds?.sort((a, b) => a.order - b.order);
+      scope.undoing = 0;
+      return;
     case "scope.admitted":
       setLimit(state, scope, event.limit);
       scope.deadline = event.deadline;
@@ -78,6 +84,9 @@ function applyToScope(plan: Plan, state: State, scope: Scope, event: Event): voi
       applyToTask(state, scope, event);
       applyToNode(plan, scope, event);
       if (event.type.startsWith("effect.")) applyToEffect(plan, scope, event);
+      // What a fork takes over is its source's work, and not its own to undo.
+      if (event.type === "effect.confirmed" && !event.reused) recordDeed(plan, state, scope, "effect");
+      if (event.type === "attempt.succeeded") recordDeed(plan, state, scope, "step");
       if (state.fork) markUsed(state.fork.sent, nodeOf(plan, scope).name, event);
   }
 }
@@ -100,20 +109,34 @@ function newScope(event: Envelope & { scope: string }, flow: number, input: Ref)
   return { id, flow, values: [input], revisions: [1], visits: [], childCount: 0, limit, deadline, waits };
 }
 
+function branchInput({ input, planned, endings }: Fan, branch: number): Ref | undefined {
+  const item = "items" in input ? input.items[branch] : input;
+  if (!planned || !item) return item;
+  const outputs = known(planned.order.needs[branch], "a step's needs").map((need): [string, Ref] => [
+    known(planned.steps[need], "a needed step").id,
+    refOf(known(endings[need], "a needed step's ending")),
+  ]);
+  return { record: { planned: item, outputs: { record: Object.fromEntries(outputs) } } };
+}
+
 function open(state: State, event: EventOf<"scope.opened">): void {
   const parent = known(state.scopes[event.parent], "a scope's parent");
   const visit = visitOf(parent);
   let input = event.input;
-  if (event.branch === undefined) {
+  if (event.undoes !== undefined) {
+    input = parent.deeds?.pop()?.input;
+    parent.undoing = (parent.undoing ?? 0) + 1;
+  } else if (event.branch === undefined) {
     visit.child = event.scope;
   } else {
     const fan = known(visit.fan, "a branch's fan");
     fan.opened++;
-    input = "items" in fan.input ? fan.input.items[event.branch] : fan.input;
+    input = branchInput(fan, event.branch);
   }
   const scope = newScope(event, event.flow, known(input, "a scope's input"));
   scope.parent = parent.id;
-  scope.opener = { id: visit.id, node: visit.node };
+  if (event.undoes === undefined) scope.opener = { id: visit.id, node: visit.node };
+  else scope.undoes = event.undoes;
   scope.branch = event.branch;
   state.scopes[scope.id] = scope;
   parent.children ??= {};
@@ -122,7 +145,8 @@ function open(state: State, event: EventOf<"scope.opened">): void {
   if (event.limit) commit(state, parent, event.limit, 1);
 }
 
-function fold(plan: Plan, state: State, scope: Scope, { ending }: EventOf<"scope.ended">): void {
+function fold(plan: Plan, state: State, scope: Scope, event: EventOf<"scope.ended">): void {
+  const { ending } = event;
   refundUnused(state, scope);
   delete state.scopes[scope.id];
   const parent = parentOf(state, scope);
@@ -133,6 +157,7 @@ function fold(plan: Plan, state: State, scope: Scope, { ending }: EventOf<"scope
   }
   delete parent.children?.[scope.id];
   parent.childCount--;
+  handUp(plan, state, scope, parent, event);
   const visit = parent.visit;
   if (!visit || visit.id !== scope.opener?.id) return;
   if (scope.branch !== undefined && visit.fan) {
@@ -140,6 +165,7 @@ function fold(plan: Plan, state: State, scope: Scope, { ending }: EventOf<"scope
     visit.fan.ended++;
     if (ending.status === "done") visit.fan.succeeded++;
     else visit.fan.firstMiss ??= scope.branch;
+    if (ending.status === "done" && visit.fan.planned) markDone(visit.fan.planned.order, scope.branch);
   } else if (ending.status === "done" && !visit.handling && nodeOf(plan, parent).kind === "loop") {
     visit.loop = { passes: (visit.loop?.passes ?? 0) + 1, last: ending.output };
   }

@@ -3,7 +3,7 @@ import { available, envelopeOf, limiterOf, shortfall } from "./envelope.ts";
 import type { Role } from "./events.ts";
 import type { Answer, Refusal } from "./inputs.ts";
 import { type Limits, RESOURCES, type Resource } from "./plan.ts";
-import { parentOf, type Scope, type State, scopeAround } from "./state.ts";
+import { parentOf, type Scope, type State, scopeAround, timekeeperOf } from "./state.ts";
 
 // An envelope that is declared to wait does not end its work when it runs out. The work starves: it holds
 // no task and no reservation until a person raises the envelope.
@@ -25,7 +25,7 @@ export function starve(
 
 /** The waiting envelope above a scope whose time has run out, if there is one. */
 export function outOfTime(state: State, scope: Scope, now: number): Scope | undefined {
-  for (let at: Scope | undefined = scope; at; at = parentOf(state, at)) {
+  for (let at: Scope | undefined = scope; at; at = timekeeperOf(state, at)) {
     if (at.waits && (at.deadline ?? Infinity) <= now) return at;
   }
   return undefined;

@@ -157,7 +157,7 @@ function* checkGuards(flow: Flow, edges: Edge[][], index: number, effect: Effect
 /** Whether a node can go on from a child that was cut short, or that failed its own acceptance check. */
 function absorbsEffect(plan: Plan, node: PlanNode): boolean {
   const absorbs = node.on !== undefined || ("join" in node && node.join.kind !== "all");
-  return absorbs && causesEffect(plan, { ...node, on: undefined });
+  return absorbs && causesEffect(plan, { ...node, on: undefined, undo: undefined });
 }
 
 /** The first node whose effects no acceptance check inside it is sure to cover. */
@@ -168,7 +168,10 @@ export function unacceptedEffect(plan: Plan, flow: Flow): PlanNode | undefined {
     return !!inner && done?.kind === "done" && done.evidence === "caller" && !!unacceptedEffect(plan, inner);
   };
   return flow.nodes.find(
-    (node) => node.kind === "effect" || absorbsEffect(plan, node) || flowsOf(node).some(defers),
+    (node) =>
+      node.kind === "effect" ||
+      absorbsEffect(plan, node) ||
+      flowsOf({ ...node, undo: undefined }).some(defers),
   );
 }
 

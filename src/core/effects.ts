@@ -8,7 +8,7 @@ import { type Failure, failure } from "./ref.ts";
 import { endingOf, MAX_LOSSES, retryDelayMs, tooManyLosses } from "./retries.ts";
 import { goWrong } from "./routes.ts";
 import { endIfSettled, stopScope, withdrawTask } from "./scopes.ts";
-import { type Effect, flowOf, parentOf, type Scope, scopeAround, visitOf } from "./state.ts";
+import { type Effect, flowOf, type Scope, scopeAround, timekeeperOf, visitOf } from "./state.ts";
 
 /** A request may still be on its way when its sender dies, so a look-up that finds nothing is repeated. */
 const LOOKUP_DELAYS_MS = [0, 200, 800];
@@ -60,7 +60,7 @@ export function intend(decision: Decision, scope: Scope, node: EffectNode, resul
 export function permitSend(decision: Decision, scope: Scope, attempt: number): Refusal | undefined {
   const { task, effect } = visitOf(scope);
   if (task?.role !== "send" || effect?.inFlight || scope.stopping) return STALE;
-  for (let at: Scope | undefined = scope; at; at = parentOf(decision.state, at)) {
+  for (let at: Scope | undefined = scope; at; at = timekeeperOf(decision.state, at)) {
     if (!at.waits && (at.deadline ?? Infinity) <= decision.now)
       return { code: "budget_exhausted", message: "Its time has run out." };
   }

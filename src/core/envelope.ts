@@ -1,6 +1,6 @@
 import type { Envelope } from "./events.ts";
 import { type Limits, RESOURCES, type Resource, type Spend } from "./plan.ts";
-import { parentOf, type Scope, type State } from "./state.ts";
+import { parentOf, type Scope, type State, timekeeperOf } from "./state.ts";
 
 // A scope with a limit holds the whole of it in its parent while it is open. So only the nearest limit
 // above a task has to be asked, and siblings can never overdraw a parent between them.
@@ -20,7 +20,9 @@ export function available(state: State, scope: Scope | undefined, resource: Reso
 
 /** When the time of a scope, or of one above it, runs out. Infinity if never. */
 export function deadlineOf(state: State, scope: Scope | undefined): number {
-  return scope ? Math.min(scope.deadline ?? Infinity, deadlineOf(state, parentOf(state, scope))) : Infinity;
+  return scope
+    ? Math.min(scope.deadline ?? Infinity, deadlineOf(state, timekeeperOf(state, scope)))
+    : Infinity;
 }
 
 /** Says what does not fit and, if that envelope waits to be raised, which it is. Nothing if all fits. */

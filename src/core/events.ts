@@ -1,5 +1,6 @@
 import type { Limits, Spend } from "./plan.ts";
 import type { Ending, Failure, Fault, JoinReport, Json, Ref } from "./ref.ts";
+import type { PlannedStep, StepProblem } from "./steps.ts";
 
 /** Which piece of a node's user code a task runs. */
 export type Role = "run" | "prepare" | "choose" | "until" | "check" | "send" | "lookup" | "evidence";
@@ -14,6 +15,9 @@ export interface TaskResult {
   idempotent?: true;
   /** When each timer of a wait is due. */
   times?: number[];
+  /** The steps of a plan that arrived as data, and what is wrong with its form. */
+  steps?: PlannedStep[];
+  problems?: StepProblem[];
   /** A validator's findings, or why the receipt of an effect that did happen could not be stored. */
   fault?: Fault;
 }
@@ -114,10 +118,13 @@ export type Event = { scope: string } & (
       /** Absent for the branches of a fan, whose input follows from `branch`. */
       input?: Ref;
       branch?: number;
+      /** The visit whose work it undoes. Its input is that of the deed. */
+      undoes?: string;
     } & Envelope)
   | ({ type: "scope.admitted" } & Envelope)
   | { type: "scope.rewound"; to: string; allowance?: string; fault?: Fault; previous?: Ref }
   | { type: "scope.stopping"; ending: Failure; by?: string }
+  | { type: "scope.undoing"; deeds: number }
   | { type: "scope.ended"; ending: Ending; spent?: Spend; late?: true }
   | { type: "node.entered"; node: string; role?: Role }
   | { type: "node.routed"; label: string }
@@ -137,6 +144,7 @@ export type Event = { scope: string } & (
   | { type: "budget.starved"; envelope: string; reason: string; role?: Role; admit?: Limits }
   | { type: "budget.raised"; id: string; amount: Limits; deadline?: number; by: string; note?: string }
   | { type: "budget.widened"; amount: Spend }
+  | { type: "plan.refused"; problems: StepProblem[] }
   | { type: "fan.opened"; size: number; deadline?: number }
   | { type: "join.closed"; fired: boolean; succeeded: number; unfinished: JoinReport["unfinished"] }
   | { type: "guard.passed"; pass: PassRecord }

@@ -1,15 +1,53 @@
 import type { Decision } from "./decision.ts";
-import { type FanNode, known } from "./plan.ts";
+import { shortfall } from "./envelope.ts";
+import type { TaskResult } from "./events.ts";
+import { type FanNode, known, type OrchestrateNode } from "./plan.ts";
 import { type Failure, failure, type Ref } from "./ref.ts";
 import { goWrong } from "./routes.ts";
-import { openScope, stopChildren } from "./scopes.ts";
+import { type Opening, openScope, stopChildren } from "./scopes.ts";
 import { type Fan, type Scope, visitOf } from "./state.ts";
+import { checkSteps, costOfSteps, toolOf } from "./steps.ts";
+
+const REASONS_SHOWN = 5;
+const PROBLEMS_KEPT = 20;
 
 export function openFan(decision: Decision, scope: Scope, node: FanNode, input: Ref): void {
   const size = node.kind === "parallel" ? node.branches.length : "items" in input ? input.items.length : 0;
   const deadline = node.withinMs === undefined ? undefined : decision.now + node.withinMs;
   decision.emit({ type: "fan.opened", scope: scope.id, size, deadline });
   advanceFan(decision, scope, node);
+}
+
+/** Opens the steps of a plan that arrived as data, or refuses it whole. */
+export function openPlan(decision: Decision, scope: Scope, node: OrchestrateNode, result: TaskResult): void {
+  const steps = known(result.steps, "a plan's steps");
+  const found = [...(result.problems ?? []), ...checkSteps(node, steps)];
+  const short = shortfall(decision.state, scope, costOfSteps(node, steps));
+  // An envelope that waits is raised by a person when the time comes.
+  if (short && short.envelope === undefined)
+    found.push({ code: "over_budget", message: `It ${short.lack}.` });
+  if (found.length === 0) {
+    openFan(decision, scope, node, known(result.value, "a plan's inputs"));
+    return;
+  }
+  const problems = found.slice(0, PROBLEMS_KEPT);
+  decision.emit({ type: "plan.refused", scope: scope.id, problems });
+  const reasons = problems.slice(0, REASONS_SHOWN).map(({ message }) => message);
+  const { fault } = failure("failed", "plan_refused", `The plan is refused. ${reasons.join(" ")}`, scope.id);
+  goWrong(decision, scope, { status: "failed", fault: { ...fault, detail: { json: { problems } } } });
+}
+
+/** The branch that is next to start, unless all have or the rest wait for others. */
+function nextBranch(node: FanNode, { size, opened, planned }: Fan, visit: string): Opening | undefined {
+  const branch = planned ? planned.order.ready[opened] : opened;
+  if (branch === undefined || branch === size) return undefined;
+  if (node.kind === "orchestrate") {
+    const step = known(planned?.steps[branch], "a step");
+    const { flow, budget } = known(toolOf(node, step), "a step's tool");
+    return { id: `${visit}.${step.id}`, flow, branch, budget };
+  }
+  const flow = node.kind === "map" ? node.flow : known(node.branches[branch], "a branch").flow;
+  return { id: `${visit}.${labelOf(node, branch)}`, flow, branch, budget: node.budget };
 }
 
 function labelOf(node: FanNode, branch: number): string {
@@ -31,19 +69,11 @@ export function advanceFan(decision: Decision, scope: Scope, node: FanNode): voi
       closeJoin(decision, scope, node, met ? undefined : missed(node, fan, visit.id));
       return;
     }
-    if (fan.opened === fan.size || fan.opened - fan.ended >= node.concurrency) return;
-    const branch = fan.opened;
-    const flow = node.kind === "map" ? node.flow : known(node.branches[branch], "a branch").flow;
-    openScope(decision, scope, {
-      id: `${visit.id}.${labelOf(node, branch)}`,
-      flow,
-      branch,
-      budget: node.budget,
-    });
+    const next = fan.opened - fan.ended < node.concurrency && nextBranch(node, fan, visit.id);
+    if (!next) return;
+    openScope(decision, scope, next);
   }
 }
-
-const REASONS_SHOWN = 5;
 
 function missed(node: FanNode, fan: Fan, at: string): Failure {
   const first = fan.firstMiss === undefined ? undefined : fan.endings[fan.firstMiss];

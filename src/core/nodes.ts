@@ -3,7 +3,7 @@ import { intend } from "./effects.ts";
 import type { Role, TaskResult } from "./events.ts";
 import { replayNode } from "./forks.ts";
 import { concludeValidation, openReview } from "./guards.ts";
-import { advanceFan, openFan } from "./joins.ts";
+import { advanceFan, openFan, openPlan } from "./joins.ts";
 import { type ChildNode, type FanNode, known, type LoopNode, type PlanNode, type RouteNode } from "./plan.ts";
 import { type Ending, failure, type Ref } from "./ref.ts";
 import { goWrong, jump } from "./routes.ts";
@@ -59,6 +59,7 @@ function openChildren(
 ): void {
   const input = inputFor(scope, result);
   if (node.kind === "loop") openPass(decision, scope, node, input);
+  else if (node.kind === "orchestrate") openPlan(decision, scope, node, result);
   else if (node.kind !== "child") openFan(decision, scope, node, input);
   else openScope(decision, scope, { id: visitOf(scope).id, flow: node.flow, input, budget: node.budget });
 }
@@ -162,7 +163,7 @@ export function concludeChild(decision: Decision, child: Scope, ending: Ending):
   const visit = visitOf(scope);
   const node = nodeOf(decision.plan, scope);
   if (visit.child !== child.id) {
-    if (node.kind === "parallel" || node.kind === "map") advanceFan(decision, scope, node);
+    if ("join" in node) advanceFan(decision, scope, node);
     else if (node.kind === "done" && scope.childCount === 0 && !visit.task) decision.schedule(scope, "run");
   } else if (ending.status !== "done") {
     const last = ending.status === "exhausted" && !visit.handling ? visit.loop?.last : undefined;

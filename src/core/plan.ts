@@ -64,6 +64,8 @@ interface Common {
   /** The longest that an attempt may go without reporting progress. */
   idleMs?: number;
   on?: { [T in Trouble]?: Target };
+  /** The flow that undoes a step, a child or an effect. */
+  undo?: number;
 }
 
 interface Parent extends Common {
@@ -82,6 +84,8 @@ export interface StepNode extends Common {
   kind: "step";
   /** The join whose assertions it resolves. */
   of?: string;
+  /** The node whose value its undo is given as `input`, if not the flow's input. */
+  given?: string;
   /** The tool that this node runs, which every envelope above it must allow. */
   tool?: string;
 }
@@ -118,6 +122,21 @@ export interface ParallelNode extends Fan {
 export interface MapNode extends Fan {
   kind: "map";
   flow: number;
+}
+
+/** What a step of a plan may use. `requires` names the tools that must have passed the step's input. */
+export interface PlannedTool {
+  label: string;
+  flow: number;
+  requires: string[];
+  budget?: Limits;
+}
+
+/** Runs its flow's input, a plan of at most `max` steps, as branches that start when their needs are done. */
+export interface OrchestrateNode extends Fan {
+  kind: "orchestrate";
+  tools: PlannedTool[];
+  max: number;
 }
 
 export interface ValidateNode extends Common {
@@ -161,9 +180,11 @@ export interface DoneNode extends Common {
   kind: "done";
   /** Who accepts this flow's effects: its own check, or the check of the flow that calls it. */
   evidence?: "own" | "caller";
+  /** Once the flow is done, nothing in it is undone. */
+  final?: true;
 }
 
-export type FanNode = ParallelNode | MapNode;
+export type FanNode = ParallelNode | MapNode | OrchestrateNode;
 
 export type PlanNode =
   | InputNode
@@ -215,18 +236,21 @@ export function routesOf(node: PlanNode): { label: string; target: Target }[] {
 export function flowsOf(node: PlanNode): number[] {
   const flows = routesOf(node).flatMap(({ target }) => ("flow" in target ? [target.flow] : []));
   if (node.kind === "parallel") flows.push(...node.branches.map((branch) => branch.flow));
+  if (node.kind === "orchestrate") flows.push(...node.tools.map((tool) => tool.flow));
   if ("flow" in node) flows.push(node.flow);
+  if (node.undo !== undefined) flows.push(node.undo);
   return flows;
 }
 
 const effectful = new WeakMap<PlanNode, boolean>();
 
-/** Whether a node is an effect, or may open a flow that holds one. */
+/** Whether a node is an effect or has an undo, or may open a flow that holds such a node. */
 export function causesEffect(plan: Plan, node: PlanNode): boolean {
   let answer = effectful.get(node);
   if (answer === undefined) {
     answer =
       node.kind === "effect" ||
+      node.undo !== undefined ||
       flowsOf(node).some((flow) => plan.flows[flow]?.nodes.some((inner) => causesEffect(plan, inner)));
     effectful.set(node, answer);
   }

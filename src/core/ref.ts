@@ -23,7 +23,16 @@ export interface Fault {
   detail?: Ref;
   /** What a loop had reached when it ran out. */
   last?: Ref;
+  /** What became of each finished node that has an undo, in the order in which they were undone. */
+  undo?: UndoReport[];
   stack?: string;
+}
+
+/** `skipped` was left alone, because a person had given up on an effect. */
+export interface UndoReport {
+  node: string;
+  status: "undone" | "failed" | "unknown" | "skipped";
+  reason?: string;
 }
 
 export type Failure = { status: "failed" | "denied" | "exhausted" | "cancelled" | "unknown"; fault: Fault };

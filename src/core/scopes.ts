@@ -4,12 +4,14 @@ import { envelopeOf, narrower, shortfall } from "./envelope.ts";
 import { known, type Limits } from "./plan.ts";
 import { type Ending, type Failure, failure, type Ref } from "./ref.ts";
 import { parentOf, type Scope } from "./state.ts";
+import { accountedFor, UNDO_FAILED } from "./undo.ts";
 
 export interface Opening {
   id: string;
   flow: number;
   input?: Ref;
   branch?: number;
+  undoes?: string;
   budget?: Limits;
 }
 
@@ -17,13 +19,22 @@ export interface Opening {
 export function openScope(
   decision: Decision,
   parent: Scope,
-  { id, flow, input, branch, budget }: Opening,
+  { id, flow, input, branch, undoes, budget }: Opening,
 ): void {
   const own = decision.plan.flows[flow]?.budget;
   const limits = budget || own ? narrower(budget, own) : undefined;
   const short = limits && shortfall(decision.state, parent, limits);
   const envelope = limits && !short ? envelopeOf(decision.now, limits) : {};
-  decision.emit({ type: "scope.opened", scope: id, parent: parent.id, flow, input, branch, ...envelope });
+  decision.emit({
+    type: "scope.opened",
+    scope: id,
+    parent: parent.id,
+    flow,
+    input,
+    branch,
+    undoes,
+    ...envelope,
+  });
   const scope = known(decision.state.scopes[id], "an opened scope");
   if (!limits || !short) {
     decision.enter(scope, 0);
@@ -44,9 +55,10 @@ export function endScope(decision: Decision, scope: Scope, ending: Ending): void
   const late = missedJoin && ending.status !== "cancelled" ? true : undefined;
   decision.emit({ type: "scope.ended", scope: scope.id, ending, spent: scope.spent, late });
   decision.agenda.push({ ended: scope, ending });
-  // No join or route may absorb an abandoned effect: it is how every scope above it ends.
+  // No join or route may absorb an abandoned effect or a failed undo: it is how every scope above it ends.
   const parent = parentOf(decision.state, scope);
-  if (parent && ending.status === "unknown") stopScope(decision, parent, ending);
+  if (!parent || ending.status === "done") return;
+  if (ending.status === "unknown" || ending.fault.code === UNDO_FAILED) stopScope(decision, parent, ending);
 }
 
 /** Stops a scope and all beneath it. It ends once none of them has an effect in flight or in doubt. */
@@ -76,11 +88,20 @@ export function stopChildren(
   }
 }
 
+/** Once nothing is under way in a stopped scope, undoes its latest deed or, with none left, ends it. */
 export function endIfSettled(decision: Decision, scope: Scope): void {
   const open = decision.state.scopes[scope.id] === scope;
-  if (open && scope.stopping && scope.childCount === 0 && !scope.visit?.effect) {
-    endScope(decision, scope, scope.stopping);
+  if (!open || !scope.stopping || scope.childCount > 0 || scope.visit?.effect) return;
+  // After an abandoned effect no one knows what the world is like, so nothing more is done to it.
+  const deeds = scope.stopping.status === "unknown" ? [] : (scope.deeds ?? []);
+  if (deeds.length === 0) {
+    endScope(decision, scope, accountedFor(scope, scope.stopping));
+    return;
   }
+  if (scope.undoing === undefined)
+    decision.emit({ type: "scope.undoing", scope: scope.id, deeds: deeds.length });
+  const { flow, at } = known(deeds.at(-1), "a deed");
+  openScope(decision, scope, { id: `${scope.id}/undo:${(scope.undoing ?? 0) + 1}`, flow, undoes: at });
 }
 
 /** Drops whatever the present node is doing, unless that is an effect that may have happened. */

@@ -1,6 +1,16 @@
 import type { EventOf, Fork, PassRecord, Role, SentSignal } from "./events.ts";
 import { type Flow, known, type Limits, type Plan, type PlanNode, type Spend } from "./plan.ts";
-import { type Ending, eachStored, type Failure, type Fault, type Ref, refOf, type StoredRef } from "./ref.ts";
+import {
+  type Ending,
+  eachStored,
+  type Failure,
+  type Fault,
+  type Ref,
+  refOf,
+  type StoredRef,
+  type UndoReport,
+} from "./ref.ts";
+import type { PlannedStep, StepOrder } from "./steps.ts";
 
 /** What the events of a run add up to. It is plain JSON, so a snapshot is its text. */
 export interface State {
@@ -9,6 +19,8 @@ export interface State {
   attempts: number;
   /** How many scopes can make progress without a person. */
   busy: number;
+  /** How many deeds there have been. */
+  deeds?: number;
   spent?: Spend;
   ending?: Ending;
   stranded?: string;
@@ -52,6 +64,21 @@ export interface Scope {
   waits?: true;
   raises?: number;
   stopping?: Failure;
+  /** What it must undo unless it ends done. Once it is undoing, the latest is last. */
+  deeds?: Deed[];
+  /** How many undos it has begun. */
+  undoing?: number;
+  undone?: UndoReport[];
+  /** The visit whose work this scope undoes. No deadline above it binds it. */
+  undoes?: string;
+}
+
+/** Finished work that has an undo. */
+export interface Deed {
+  at: string;
+  order: number;
+  flow: number;
+  input: Ref;
 }
 
 export interface Pass {
@@ -87,6 +114,8 @@ export interface Visit {
   loop?: { passes: number; last: Ref };
   /** The input of a fan that is about to open. */
   prepared?: Ref;
+  /** The steps of a plan that is about to open. */
+  planned?: PlannedStep[];
   fan?: Fan;
   review?: { digest: string; revision: number; expiresAt?: number; preview?: Ref; notice?: ReviewNotice };
   effect?: Effect;
@@ -116,6 +145,8 @@ export interface Fan {
   endings: (Ending | null)[];
   /** The first branch that did not end `done`. */
   firstMiss?: number;
+  /** Set when the branches are the steps of a plan. */
+  planned?: { steps: PlannedStep[]; order: StepOrder };
   deadline?: number;
 }
 
@@ -160,6 +191,11 @@ export function parentOf(state: State, scope: Scope): Scope | undefined {
   return scope.parent === undefined ? undefined : state.scopes[scope.parent];
 }
 
+/** The next scope up whose deadline binds this one. */
+export function timekeeperOf(state: State, scope: Scope): Scope | undefined {
+  return scope.undoes === undefined ? parentOf(state, scope) : undefined;
+}
+
 /** The scope that a visit, review or unknown effect belongs to, if it is still open. */
 export function scopeAround(state: State, id: string): Scope | undefined {
   return id.startsWith("/") ? state.scopes[id.slice(0, id.lastIndexOf("/"))] : undefined;
@@ -170,10 +206,11 @@ export function eachLiveValue(state: State, found: (stored: StoredRef) => void):
   for (const ref of Object.values(state.fork?.recorded ?? {})) eachStored(ref, found);
   for (const { value } of state.signals?.kept ?? []) eachStored(value, found);
   for (const { receipt } of state.fork?.sent ?? []) eachStored(receipt?.value, found);
-  for (const { values, visit, rework, edit, stopping } of Object.values(state.scopes)) {
+  for (const { values, visit, rework, edit, stopping, deeds = [] } of Object.values(state.scopes)) {
     const faults = [rework?.fault, stopping?.fault, visit?.effect?.doubt];
     const refs = [
       ...values,
+      ...deeds.map(({ input }) => input),
       ...faults.map((fault) => fault && { fault }),
       ...(visit?.fan?.endings ?? []).map((ending) => ending && refOf(ending)),
       visit?.fan?.input,

@@ -2,7 +2,7 @@ import { limiterOf } from "../core/envelope.ts";
 import { KeelsonError } from "../core/error.ts";
 import { known, type Limits, RESOURCES, type Resource, type Spend } from "../core/plan.ts";
 import type { Ref } from "../core/ref.ts";
-import { flowOf, parentOf, type Rework, type Scope, type Visit } from "../core/state.ts";
+import { flowOf, parentOf, type Rework, type Scope, timekeeperOf, type Visit } from "../core/state.ts";
 import type { Context } from "../graph/context.ts";
 import type { Issue } from "../graph/schema.ts";
 import { Settings } from "../graph/settings.ts";
@@ -34,7 +34,7 @@ function allowanceOf({ assignment: { state, scope } }: Holder, context: Context)
   const firm = (resource: Resource, left: number): number =>
     limiterOf(state, scope, resource)?.waits ? Infinity : left;
   let timed: Scope | undefined = scope;
-  while (timed && (timed.waits || timed.deadline === undefined)) timed = parentOf(state, timed);
+  while (timed && (timed.waits || timed.deadline === undefined)) timed = timekeeperOf(state, timed);
   return {
     tokens: firm("tokens", tokens),
     usd: firm("microUsd", usd),

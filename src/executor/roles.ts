@@ -21,6 +21,7 @@ export async function perform(task: Task, role: Role): Promise<TaskResult> {
   if (node.kind === "review") return prepareReview(task, node);
   if (node.kind === "validate") return validate(task, node);
   if (node.kind === "wait") return prepareWait(task);
+  if (node.kind === "orchestrate") return preparePlan(task, node.max);
   switch (role) {
     case "run":
       return run(task);
@@ -67,6 +68,12 @@ async function prepareWait(task: Task): Promise<TaskResult> {
   const given = (await task.code.times?.(task.view, task.context)) as (Date | number)[];
   const now = task.assignment.environment.machine.now();
   return { times: given.map((time) => (typeof time === "number" ? now + time : time.getTime())) };
+}
+
+async function preparePlan(task: Task, maxSteps: number): Promise<TaskResult> {
+  const data = task.read(task.assignment.scope.values[0]);
+  const { inputs, ...read } = await known(task.code.readPlan, "a plan's reader")(data, maxSteps);
+  return { ...read, value: { items: await task.keepEach(inputs, "the steps' inputs") } };
 }
 
 async function choose(task: Task): Promise<TaskResult> {

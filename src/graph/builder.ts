@@ -35,10 +35,13 @@ import type {
   ReviewOptions,
   Routes,
   StepOptions,
+  Undo,
   ValidateOptions,
   Verdict,
   Worker,
 } from "./options.ts";
+import type { OrchestrateOptions, PlanTools } from "./orchestration.ts";
+import type { PlanData } from "./planned-steps.ts";
 import type { Workflow } from "./program.ts";
 import type { Schema } from "./schema.ts";
 import type { Came, Signal, Time, WaitOptions } from "./waits.ts";
@@ -68,7 +71,7 @@ type Sent<In, Out, S, J, N extends string, Value, O> = Then<
   N,
   Value,
   O,
-  EffectOptions<S, N, never> & { of: 0 }
+  EffectOptions<S, N, never> & { of: 0; undo: 0 }
 >;
 
 /**
@@ -80,7 +83,7 @@ export interface Builder<In, Out, S, J = never, E = never> {
   step<N extends string, Value, O extends StepOptions<At<S, J, N>, N>>(
     name: N & Fresh<S, N>,
     run: Reader<At<S, J, N>, Value>,
-    options?: O,
+    options?: O & { undo?: Undo<Get<S, "input">, Awaited<NoInfer<Value>>> },
   ): Then<
     In,
     Out,
@@ -90,7 +93,7 @@ export interface Builder<In, Out, S, J = never, E = never> {
     N,
     O extends { output: infer Checked } ? Finished<Checked, Value> : Awaited<Value>,
     O,
-    StepOptions<S, N>
+    StepOptions<S, N> & { undo: 0 }
   >;
 
   /** Runs the one branch whose label `choose` returns. Any other label is an error. */
@@ -119,8 +122,13 @@ export interface Builder<In, Out, S, J = never, E = never> {
   child<N extends string, B extends Workflow, O extends ChildOptions<At<S, J, N>, N, Needs<B>>>(
     name: N & Fresh<S, N>,
     workflow: B,
-    options?: O,
-  ): Fed<S, O, B, Then<In, Out, At<S, J, N>, J, E, N, OutputOf<B>, O, ChildOptions<S, N, never>, B>>;
+    options?: O & { undo?: Undo<Needs<B>, OutputOf<B>> },
+  ): Fed<
+    S,
+    O,
+    B,
+    Then<In, Out, At<S, J, N>, J, E, N, OutputOf<B>, O, ChildOptions<S, N, never> & { undo: 0 }, B>
+  >;
 
   /** Runs named branches at once, and joins them. */
   parallel<
@@ -203,6 +211,25 @@ export interface Builder<In, Out, S, J = never, E = never> {
     options: O,
   ): Then<In, Out, At<S, J, N>, J, E, N, Value, O, LoopOptions<S, N, Value>>;
 
+  /** Checks a plan that arrives as data, and runs its steps as their needs are met. The output has each one's by its id. */
+  orchestrate<N extends string, Tools extends PlanTools, O extends OrchestrateOptions<At<S, J, N>, N>>(
+    name: N & Fresh<S, N>,
+    plan: Reader<At<S, J, N>, Awaitable<PlanData>>,
+    tools: Tools,
+    options?: O,
+  ): Then<
+    In,
+    Out,
+    At<S, J, N>,
+    J,
+    E,
+    N,
+    Readonly<Record<string, unknown>>,
+    O,
+    OrchestrateOptions<S, N>,
+    Tools[keyof Tools]
+  >;
+
   /** Settles the assertions of a join. `by` is asked about each conflict, and may leave it standing. */
   resolve<
     N extends string,
@@ -245,7 +272,7 @@ export interface Builder<In, Out, S, J = never, E = never> {
   >(
     name: N & Fresh<S, N>,
     action: Effect<Get<S, Of>, Value> | Effect<Get<S, Of>, Value>["send"],
-    options: O & { of: Of },
+    options: O & { of: Of; undo?: Undo<Get<S, Of>, Receipt<NoInfer<Value>>> },
   ): unknown extends Value
     ? Sent<In, Out, At<S, J, N>, J, N, Receipt<Value, Get<S, Of>>, O>
     : [Extract<Value, Response>] extends [never]

@@ -8,6 +8,7 @@ const SHAPES: Record<Box["kind"], [open: string, close: string, dot: string]> = 
   loop: ["[[", "]]", "shape=box, peripheries=2"],
   parallel: ["[/", "\\]", "shape=trapezium"],
   map: ["[/", "\\]", "shape=trapezium"],
+  orchestrate: ["[/", "\\]", "shape=trapezium"],
   validate: ["{{", "}}", "shape=hexagon"],
   wait: ["((", "))", "shape=ellipse"],
   review: ["[/", "/]", "shape=parallelogram"],

@@ -58,6 +58,8 @@ function detailOf(node: PlanNode): string[] {
       const deadline = withinMs === undefined ? "" : `, within ${withinMs} ms`;
       return [`${node.kind}, join: ${policy}${deadline}${losers === "keep" ? ", losers kept" : ""}`];
     }
+    case "orchestrate":
+      return [`a plan of at most ${node.max} steps`];
     case "validate":
       return [`validates ${node.of}`];
     case "review":
@@ -154,6 +156,13 @@ export function diagramOf(plan: Plan): Diagram {
     if ("flow" in node && !plan.flows[node.flow]?.inline) lead(draw(node.flow, boxes), "opens");
     if (node.kind === "parallel")
       for (const { label, flow: branch } of node.branches) lead(draw(branch, boxes), "opens", label);
+    for (const { label, flow: tool, requires } of node.kind === "orchestrate" ? node.tools : [])
+      lead(
+        draw(tool, boxes),
+        "opens",
+        requires.length > 0 ? `${label}, after ${requires.join(" and ")}` : label,
+      );
+    if (node.undo !== undefined) lead(draw(node.undo, boxes), "opens", "undo");
     for (const { label, target } of routes) {
       if ("flow" in target) {
         lead(draw(target.flow, boxes), "opens", label);

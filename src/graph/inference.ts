@@ -46,7 +46,13 @@ export type Needs<B> = (B extends Workflow<infer Input> ? (input: Input) => void
   ? All
   : unknown;
 export type Unaccepted<B> =
-  B extends Workflow<never, unknown, infer Flag> ? ([Flag] extends [true] ? true : never) : never;
+  B extends Workflow<never, unknown, infer Flag>
+    ? [Flag] extends [true]
+      ? true
+      : never
+    : B extends { effect: object }
+      ? true
+      : never;
 export type Aheads<B, S> = B extends Forward<infer To> ? Ahead<To, S> : never;
 
 type Declared<O, Key extends string> = Key extends unknown

@@ -1,7 +1,7 @@
 import type { PassRecord } from "../core/events.ts";
 import type { RunError } from "../ports/host.ts";
 import type { Context } from "./context.ts";
-import type { Awaitable } from "./effect.ts";
+import type { Awaitable, Effect } from "./effect.ts";
 import type { Workflow } from "./program.ts";
 import type { Issue, Schema } from "./schema.ts";
 import type { Budget, Duration, Retry } from "./settings.ts";
@@ -48,6 +48,16 @@ export type Jump<S, Name> = Forward | Back<Earlier<S> | Name>;
 
 /** Where a node goes when it goes wrong. A function's or workflow's output stands in for the node's. */
 export type Handler<S, Name> = Worker<RunError, S> | Workflow<RunError> | Jump<S, Name>;
+
+/** Finished work, as its undo is given it. `input` is an effect's payload, a child's input, or for a step its workflow's. */
+export interface Deed<Input, Output> {
+  input: Input;
+  output: Output;
+}
+
+/** Takes finished work back. A function is the `send` of an effect. */
+export type Undo<Input, Output> =
+  Effect<Deed<Input, Output>> | Effect<Deed<Input, Output>>["send"] | Workflow<Deed<Input, Output>>;
 
 export interface Attempts {
   /** How many attempts in all, or the whole policy. */
@@ -139,6 +149,8 @@ export interface EffectOptions<S, Name, Guard> extends DenialRoutes<S, Name> {
 export interface DoneOptions<S, Output> extends Attempts {
   /** The acceptance check, such as reading a publication back. `caller` leaves it to the parent workflow. */
   evidence?: Worker<Output, S, Awaitable<Verdict>> | "caller";
+  /** Once this workflow is done, nothing in it is undone, whatever becomes of its parent. */
+  final?: boolean;
 }
 
 export interface WorkflowOptions<InputSchema, OutputSchema> {

@@ -1,6 +1,7 @@
 import type { Flow, Limits, Plan, PlanNode } from "../core/plan.ts";
 import type { Context } from "./context.ts";
 import type { Effect } from "./effect.ts";
+import type { ReadPlan } from "./planned-steps.ts";
 import type { Schema } from "./schema.ts";
 
 /** The values of earlier nodes, by name. */
@@ -19,6 +20,7 @@ export interface NodeCode {
   /** Gives the input of the node's children. */
   input?: OfScope;
   choose?: OfScope;
+  readPlan?: (data: unknown, maxSteps: number) => Promise<ReadPlan>;
   until?: OfValue;
   /** A validation's check, or done's evidence. */
   check?: OfValue;

@@ -35,6 +35,11 @@ export interface Retry {
 
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 
+/** Names become parts of ids that people type, so they hold nothing that a shell would read. */
+export function isName(name: unknown): name is string {
+  return typeof name === "string" && /^[\p{L}\p{N}_-]{1,100}$/u.test(name) && name !== "__proto__";
+}
+
 /** Reads the options of one node or workflow, and refuses what is wrong by naming it. */
 export class Settings {
   readonly #where: string;
@@ -56,10 +61,8 @@ export class Settings {
     if (stranger !== undefined) this.refuse(`"${stranger}" is not one of ${what}: ${known.join(", ")}.`);
   }
 
-  /** Names become parts of ids that people type, so they hold nothing that a shell would read. */
   name(name: unknown, what: string): string {
-    if (typeof name === "string" && /^[\p{L}\p{N}_-]{1,100}$/u.test(name) && name !== "__proto__")
-      return name;
+    if (isName(name)) return name;
     return this.refuse(`${what} must be 1 to 100 letters, digits, "_" or "-", not ${JSON.stringify(name)}.`);
   }
 

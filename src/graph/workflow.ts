@@ -2,9 +2,11 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { AgentPart } from "../core/plan.ts";
 import type { Builder } from "./builder.ts";
 import { compile } from "./compile.ts";
-import { Drafter, type Given, inputDraft } from "./drafts.ts";
+import { Drafter } from "./drafts.ts";
 import type { Effect } from "./effect.ts";
+import { type Given, inputDraft } from "./node-drafter.ts";
 import type { WorkflowOptions } from "./options.ts";
+import { orchestration, type PlanTools } from "./orchestration.ts";
 import { asWorkflow, type FlowDraft, type NodeDraft, type OfScope, type Workflow } from "./program.ts";
 import type { Schema } from "./schema.ts";
 import { type Budget, Settings } from "./settings.ts";
@@ -47,6 +49,10 @@ export class Chain {
 
   loop(name: string, start: OfScope, body: unknown, options: Given): Chain {
     return this.#add(name, options, (drafter) => drafter.loop(start, body));
+  }
+
+  orchestrate(name: string, plan: OfScope, tools: PlanTools, options?: Given): Chain {
+    return this.#add(name, options, () => orchestration(this.#heading.name, name, plan, tools, options));
   }
 
   resolve(name: string, options: Given): Chain {

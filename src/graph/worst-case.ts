@@ -143,6 +143,7 @@ class Reckoning {
       case "child":
       case "parallel":
       case "map":
+      case "orchestrate":
         return tasks(node.prepares ? 1 : 0);
       default: {
         if (flow.agent?.part !== "turn") return tasks(1);
@@ -158,9 +159,10 @@ class Reckoning {
     }
   }
 
-  /** The children of one stay, and the one handler that may follow them. */
+  /** The children of one stay, and the one handler or undo that may follow them. */
   #beneath(flow: Flow, node: PlanNode): Cost {
     const handlers = Object.values(node.on ?? {}).flatMap((to) => ("flow" in to ? this.flow(to.flow) : []));
+    if (node.undo !== undefined) handlers.push(this.flow(node.undo));
     return allOf([this.#children(flow, node), worstOf(handlers)]);
   }
 
@@ -178,6 +180,11 @@ class Reckoning {
         return worstOf(node.branches.flatMap(({ target }) => ("flow" in target ? child(target.flow) : [])));
       case "parallel":
         return allOf(node.branches.map((branch) => child(branch.flow)));
+      case "orchestrate":
+        return repeated(
+          worstOf(node.tools.map((tool) => within(this.flow(tool.flow), tool.budget))),
+          node.max,
+        );
       case "map":
         // A reply spends at least one token on each call that it asks for.
         return flow.agent?.part === "turn"

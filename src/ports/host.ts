@@ -1,6 +1,6 @@
 import type { Event, PassRecord, Resolution } from "../core/events.ts";
 import type { Plan } from "../core/plan.ts";
-import type { Ref, Status } from "../core/ref.ts";
+import type { Ref, Status, UndoReport } from "../core/ref.ts";
 import type { Artifact, ByteRange } from "../values/artifact.ts";
 import type { Hold } from "../verify/audit.ts";
 import type { Invariants } from "../verify/invariants.ts";
@@ -15,6 +15,8 @@ export interface RunError {
   /** The path of the node that failed. */
   node?: string;
   cause?: unknown;
+  /** What became of each finished node that has an undo. */
+  undo?: readonly UndoReport[];
   [field: string]: unknown;
 }
 

@@ -17,11 +17,23 @@ interface History {
   /** Every effect that the source, or a run that it was forked from, may have sent. */
   sent: Map<string, Sent>;
   unfinished: boolean;
+  /** The finished top-level nodes that it undid, or began to. */
+  undone: Set<string>;
+}
+
+function topNodeOf(visit: string): string {
+  return /^\/([^/.@:]+)/.exec(visit)?.[1] ?? "";
 }
 
 async function historyOf(runs: Runs, record: RunRecord, plan: Plan, from: string): Promise<History> {
   const state = emptyState();
-  const history: History = { reached: new Set(), sent: new Map(), unfinished: !hasEnded(record.status) };
+  const voided = new Set<string>();
+  const history: History = {
+    reached: new Set(),
+    sent: new Map(),
+    undone: new Set(),
+    unfinished: !hasEnded(record.status),
+  };
   for await (const event of runs.events(record)) {
     const scope = state.scopes[event.scope];
     const effect = scope?.visit?.effect;
@@ -33,16 +45,24 @@ async function historyOf(runs: Runs, record: RunRecord, plan: Plan, from: string
       if (event.node === from) history.values = [...(scope?.values ?? [])];
     } else if (scope && effect && event.type === "effect.sending") {
       const name = effectName(flowOf(plan, scope).name, nodeOf(plan, scope).name);
-      const [, under = ""] = /^\/([^/.@:]+)/.exec(scope.visit?.id ?? "") ?? [];
+      const under = topNodeOf(scope.visit?.id ?? "");
       history.sent.set(effect.key, { key: effect.key, digest: effect.digest, effect: name, under });
     } else if (event.type === "effect.confirmed") {
       const sent = history.sent.get(event.key);
       if (sent) sent.receipt = { source: event.source, value: event.value, by: event.by };
+    } else if (event.type === "scope.undoing") {
+      for (const { at } of scope?.deeds ?? []) {
+        voided.add(topNodeOf(at));
+        // An undo inside a node that then finished is a part of that node's result.
+        if (event.scope === "") history.undone.add(topNodeOf(at));
+      }
     } else if (event.type === "effect.rejected") {
       history.sent.delete(event.key);
     }
     apply(plan, state, event);
   }
+  // What may have been undone has no receipt to take over, so a person is asked.
+  for (const sent of history.sent.values()) if (voided.has(sent.under)) sent.receipt = undefined;
   return history;
 }
 
@@ -64,7 +84,7 @@ export async function prepareFork(
 ): Promise<{ input: Ref; fork: Fork; blobs: Blob[] }> {
   const sourcePlan = await runs.plan(record.plan);
   const [source, flow] = [known(sourcePlan.flows[0], "a flow"), known(plan.flows[0], "a flow")];
-  const { values, reached, sent, unfinished } = await historyOf(runs, record, sourcePlan, from);
+  const { values, reached, sent, unfinished, undone } = await historyOf(runs, record, sourcePlan, from);
   const start = positionOf(flow, from);
   if (!values || start < 1) {
     const choices = [...reached].filter((name) => positionOf(flow, name) > 0).join(", ");
@@ -72,6 +92,12 @@ export async function prepareFork(
       "not_found",
       `A fork starts at a top-level node that ${record.id} reached: ${choices}. ${JSON.stringify(from)} is not one.`,
     );
+  }
+
+  const stale = source.nodes.slice(0, positionOf(source, from)).find(({ name }) => undone.has(name));
+  if (stale) {
+    const message = `${record.id} undid "${stale.name}", so a fork cannot take its result. Start the fork there, or earlier.`;
+    throw new KeelsonError("invalid_option", message);
   }
 
   const blobs: Blob[] = [];

@@ -1,7 +1,7 @@
 import type { Ref } from "../core/ref.ts";
 import type { TraceEvent } from "../ports/host.ts";
 import { TAG } from "../values/encode.ts";
-import { oneLine } from "../values/one-line.ts";
+import { counted, oneLine } from "../values/one-line.ts";
 
 /** One event in words. `notable` ones are worth a line of live progress. */
 export interface Line {
@@ -59,6 +59,12 @@ function notable(event: TraceEvent): string | undefined {
       return `edit undone: ${oneLine(event.fault.message)}`;
     case "review.closed":
       return `review ${event.reason}`;
+    case "plan.refused":
+      return `plan refused: ${oneLine(event.problems.map(({ message }) => message).join(" "))}`;
+    case "scope.undoing":
+      return `undoing ${counted(event.deeds, "finished node")}`;
+    case "scope.opened":
+      return event.undoes && `undoing ${event.undoes.slice(1)}`;
     case "effect.blocked":
       return `its resource is held by ${event.heldBy}`;
     case "effect.sending":

@@ -1,5 +1,5 @@
 import { KeelsonError } from "../core/error.ts";
-import type { Plan } from "../core/plan.ts";
+import type { Plan, PlanNode } from "../core/plan.ts";
 import { parse } from "../graph/schema.ts";
 import { Settings } from "../graph/settings.ts";
 import type { Answered, SignalOptions } from "../ports/host.ts";
@@ -21,6 +21,18 @@ function waitsFor({ flows }: Plan, name: string): { flow: number; node: number; 
   );
 }
 
+/** The flows that a node may open under a label. */
+function flowsAt(node: PlanNode | undefined, label: string | undefined): number[] {
+  if (node?.kind === "orchestrate") return label === undefined ? [] : node.tools.map(({ flow }) => flow);
+  const numbered = /^\d+$/.test(label ?? "") && (node?.kind === "map" || node?.kind === "loop");
+  const branch = node && "branches" in node ? node.branches.find((each) => each.label === label) : undefined;
+  const target =
+    numbered || (node?.kind === "child" && label === undefined)
+      ? node
+      : (Object(branch).target ?? branch ?? Object(node?.on)[label ?? ""]);
+  return [Object(target).flow ?? []].flat();
+}
+
 /** The nested run that a path names, which need not have begun. The id of a wait stands for the run around it. */
 function addressOf({ flows }: Plan, id: string, path: string): string {
   let within = flows.slice(0, 1);
@@ -30,20 +42,16 @@ function addressOf({ flows }: Plan, id: string, path: string): string {
     const node = within.flatMap(({ nodes }) => nodes).find((each) => each.name === name);
     if (node?.kind === "wait" && label === undefined && index === steps.length - 1)
       return path.slice(0, path.lastIndexOf("/"));
-    const numbered = /^\d+$/.test(label ?? "") && (node?.kind === "map" || node?.kind === "loop");
-    const branch =
-      node && "branches" in node ? node.branches.find((each) => each.label === label) : undefined;
-    const target =
-      numbered || (node?.kind === "child" && label === undefined)
-        ? node
-        : (Object(branch).target ?? branch ?? Object(node?.on)[label ?? ""]);
-    const flow = flows[Object(target).flow];
-    if (!flow)
+    const undos = name === "undo" && /^\d+$/.test(label ?? "");
+    const opened = undos
+      ? flows.flatMap(({ nodes }) => nodes.flatMap(({ undo }) => undo ?? []))
+      : flowsAt(node, label);
+    within = opened.flatMap((flow) => flows[flow] ?? []);
+    if (within.length === 0)
       throw new KeelsonError(
         "not_found",
         `There is no nested run ${JSON.stringify(id)}, and there never can be.`,
       );
-    within = [flow];
   }
   return path;
 }

@@ -9,6 +9,8 @@ import { EFFECT_RULES } from "./rules/effects.ts";
 import { ENDING_RULES, hasNextMove } from "./rules/endings.ts";
 import { GUARD_RULES } from "./rules/guards.ts";
 import { JOIN_RULES } from "./rules/joins.ts";
+import { PLAN_RULES } from "./rules/plans.ts";
+import { UNDO_RULES } from "./rules/undo.ts";
 import { WAIT_RULES } from "./rules/waits.ts";
 import { WORK_RULES } from "./rules/work.ts";
 import { StoredValues, type Values } from "./stored-values.ts";
@@ -25,6 +27,8 @@ for (const rule of [
   ...ENDING_RULES,
   ...WORK_RULES,
   ...JOIN_RULES,
+  ...PLAN_RULES,
+  ...UNDO_RULES,
   ...WAIT_RULES,
 ])
   for (const type of Object.keys(rule.on))

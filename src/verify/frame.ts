@@ -13,6 +13,7 @@ export interface Frame {
   /** The parent's stay that opened it. */
   opener?: Stay;
   branch?: number;
+  undoes?: string;
   children: Set<Frame>;
   stay?: Stay;
   visits: Map<string, number>;
@@ -27,6 +28,8 @@ export interface Frame {
   /** The last node under which something was sent. */
   sentUnder: number;
   limit?: Spend;
+  /** Its envelope waits to be raised. */
+  waits?: true;
   /** What it and all beneath it have reserved, less what was handed back. */
   reserved: Spend;
   stopping?: boolean;
@@ -57,6 +60,9 @@ export interface Stay {
     deadline?: number;
     closed?: boolean;
     endings: JoinReport["endings"];
+    started: Set<number>;
+    /** The places of a plan's steps, by id. */
+    places: Map<string, number>;
   };
   review?: { digest: string; revision: number; open: boolean; approvedBy?: string };
   effect?: Sending;
@@ -87,4 +93,15 @@ export function amountsOf(spend: Spend | undefined): [keyof Spend, number][] {
 
 export function add(to: Spend, resource: keyof Spend, amount: number): void {
   to[resource] = (to[resource] ?? 0) + amount;
+}
+
+export function receiptOf({ key, source, by, value }: EventOf<"effect.confirmed">, digest: string): Ref {
+  const record: Record<string, Ref> = {
+    key: { json: key },
+    digest: { json: digest },
+    source: { json: source },
+  };
+  if (by !== undefined) record.by = { json: by };
+  if (value) record.value = value;
+  return { record };
 }

@@ -67,7 +67,9 @@ function sightingsOf(event: Placed, frame: Frame, stay: Stay): Sighting[] {
     case "attempt.started":
       return node.kind === "step" ? [here("called", frame.values.get("input"))] : [];
     case "scope.opened":
-      return node.kind === "child" ? [here("called", frame.values.get("arguments"))] : [];
+      return node.kind === "child" && event.undoes === undefined
+        ? [here("called", frame.values.get("arguments"))]
+        : [];
     case "attempt.succeeded":
       if (event.fault?.code === "invalid") return [here("failed", { fault: event.fault })];
       return node.kind === "step" ? [here("finished", own)] : [];

@@ -1,14 +1,30 @@
 // What a journal says has happened so far. It is worked out from events alone, and on purpose shares no
 // code with the core: a fault there must not be able to vouch for itself here.
-import type { Event, Fork } from "../core/events.ts";
-import type { Flow, Plan, Spend } from "../core/plan.ts";
+import type { Envelope, Event, Fork } from "../core/events.ts";
+import type { Flow, Plan } from "../core/plan.ts";
 import type { Ref } from "../core/ref.ts";
-import { add, amountsOf, type Frame, type Sending, type Stay, upFrom } from "./frame.ts";
+import { Deeds } from "./deeds.ts";
+import { complete, followNode, followTask } from "./follow-node.ts";
+import { add, amountsOf, type Frame, receiptOf, type Sending, type Stay, upFrom } from "./frame.ts";
+
+/** What a child that is opened with no input of its own is given. */
+function inputOf({ stay, values }: Frame, branch = 0): Ref | undefined {
+  const shared = stay?.result?.value ?? values.get("input");
+  const item = shared && "items" in shared ? shared.items[branch] : shared;
+  const needs = stay?.result?.steps?.[branch]?.needs;
+  if (!item || !needs) return item;
+  const outputs = needs.flatMap((id): [string, Ref][] => {
+    const ending = stay.fan?.endings[stay.fan.places.get(id) ?? -1];
+    return ending?.status === "done" ? [[id, ending.output]] : [];
+  });
+  return { record: { planned: item, outputs: { record: Object.fromEntries(outputs) } } };
+}
 
 /** Follows one run's events. */
 export class Trail {
   readonly plan: Plan;
   readonly open = new Map<string, Frame>();
+  readonly deeds = new Deeds();
   readonly keys = new Set<string>();
   /** The key of the effect that holds each resource. */
   readonly holders = new Map<string, string>();
@@ -42,8 +58,9 @@ export class Trail {
     const frame = this.frameOf(event);
     if (event.type === "run.started") {
       this.fork = event.fork;
-      this.#open("", 0, event.input, event.limit);
+      this.#open("", 0, event.input, event);
     } else if (frame) {
+      this.deeds.follow(frame, event);
       this.#followScope(frame, event);
       if (!frame.stay) return;
       followTask(frame, frame.stay, event);
@@ -52,7 +69,7 @@ export class Trail {
     }
   }
 
-  #open(id: string, index: number, input: Ref | undefined, limit: Spend | undefined): Frame {
+  #open(id: string, index: number, input: Ref | undefined, { limit, waits }: Envelope): Frame {
     const frame: Frame = {
       id,
       flow: this.plan.flows[index] ?? { name: "?", nodes: [] },
@@ -63,6 +80,7 @@ export class Trail {
       returns: new Map(),
       sentUnder: -1,
       limit: limit && { ...limit },
+      waits,
       reserved: {},
     };
     this.open.set(id, frame);
@@ -73,11 +91,15 @@ export class Trail {
     const { stay } = frame;
     switch (event.type) {
       case "scope.opened": {
-        const shared = stay?.result?.value ?? frame.values.get("input");
-        const input = event.input ?? (shared && "items" in shared ? shared.items[event.branch ?? 0] : shared);
-        const child = this.#open(event.scope, event.flow, input, event.limit);
-        Object.assign(child, { parent: frame, opener: stay, branch: event.branch });
+        const input =
+          event.input ??
+          (event.undoes === undefined ? inputOf(frame, event.branch) : this.deeds.inputOf(event.undoes));
+        const child = this.#open(event.scope, event.flow, input, event);
         frame.children.add(child);
+        Object.assign(child, { parent: frame, undoes: event.undoes });
+        if (event.undoes !== undefined) return;
+        Object.assign(child, { opener: stay, branch: event.branch });
+        if (event.branch !== undefined) stay?.fan?.started.add(event.branch);
         if (stay && !stay.route?.startsWith("on ")) stay.opened++;
         stay?.finished.delete("until");
         return;
@@ -103,6 +125,7 @@ export class Trail {
         return;
       case "scope.admitted":
         frame.limit = event.limit && { ...event.limit };
+        frame.waits = event.waits;
         frame.stay = undefined;
         return;
       case "budget.widened":
@@ -175,14 +198,9 @@ export class Trail {
         // A person who says that it did not happen asks for one more try.
         if (event.source === "person") stay.failures = 0;
         return;
-      case "effect.confirmed": {
-        const record: Record<string, Ref> = { key: { json: key }, digest: { json: digest } };
-        record.source = { json: event.source };
-        if (event.by !== undefined) record.by = { json: event.by };
-        if (event.value) record.value = event.value;
-        complete(frame, stay, { record });
+      case "effect.confirmed":
+        complete(frame, stay, receiptOf(event, digest));
         break;
-      }
       case "effect.abandoned":
         for (const above of upFrom(frame)) above.abandoned = true;
         break;
@@ -193,136 +211,5 @@ export class Trail {
     }
     effect.settled = true;
     if (resource !== undefined && this.holders.get(resource) === key) this.holders.delete(resource);
-  }
-}
-
-function complete(frame: Frame, stay: Stay, value: Ref): void {
-  frame.values.set(stay.node.name, value);
-  stay.completed = true;
-}
-
-function followTask(frame: Frame, stay: Stay, event: Event): void {
-  switch (event.type) {
-    case "task.scheduled":
-      stay.task = event.role;
-      stay.starved = false;
-      return;
-    case "budget.starved":
-      stay.task = undefined;
-      stay.starved = true;
-      return;
-    case "attempt.started":
-      stay.attempt = { number: event.attempt, reserved: {} };
-      return;
-    case "budget.reserved":
-      for (const [resource, amount] of amountsOf(event.amount)) {
-        add(stay.attempt?.reserved ?? {}, resource, amount);
-        for (const above of upFrom(frame)) add(above.reserved, resource, amount);
-      }
-      return;
-    case "attempt.succeeded":
-      stay.result = { ...event, role: stay.task };
-      if (stay.task) stay.finished.add(stay.task);
-      if (stay.task !== "lookup") stay.failures = 0;
-      if (stay.task === "run" && event.value) complete(frame, stay, event.value);
-      break;
-    case "attempt.failed":
-      if (stay.task !== "lookup") stay.failures++;
-      break;
-    case "attempt.lost":
-    case "attempt.paused":
-    case "task.withdrawn":
-      break;
-    default:
-      return;
-  }
-  for (const [resource, amount] of amountsOf(stay.attempt?.reserved)) {
-    const unused = amount - Math.min(amount, event.spent?.[resource] ?? 0);
-    for (const above of upFrom(frame)) add(above.reserved, resource, -unused);
-  }
-  stay.task = stay.attempt = undefined;
-}
-
-function followNode(trail: Trail, frame: Frame, stay: Stay, event: Event): void {
-  switch (event.type) {
-    case "attempt.started":
-      trail.attempts = event.attempt;
-      return;
-    case "node.routed":
-      stay.route = event.label;
-      return;
-    case "node.completed":
-    case "node.replayed":
-      complete(frame, stay, event.value);
-      return;
-    case "wait.opened":
-      stay.wait = { ...event };
-      return;
-    case "wait.rang":
-      if (stay.wait) stay.wait.rung = true;
-      return;
-    case "wait.closed":
-      stay.wait = undefined;
-      for (const number of event.taken ?? []) trail.signals.delete(number);
-      return;
-    case "fan.opened":
-      stay.fan = { size: event.size, deadline: event.deadline, ended: 0, succeeded: 0, endings: [] };
-      return;
-    case "join.closed": {
-      if (!stay.fan) return;
-      stay.fan.closed = true;
-      const { size, endings } = stay.fan;
-      const labels = stay.node.kind === "parallel" ? stay.node.branches.map(({ label }) => label) : undefined;
-      const join = {
-        visit: stay.id,
-        labels,
-        size,
-        opened: stay.opened,
-        endings,
-        unfinished: event.unfinished,
-      };
-      if (event.fired) complete(frame, stay, { join });
-      return;
-    }
-    case "guard.passed":
-      frame.passes.set(stay.node.name, { record: event.pass, subject: frame.values.get(event.pass.of) });
-      complete(frame, stay, { json: event.pass });
-      return;
-    case "review.opened":
-      stay.review = { digest: event.digest, revision: event.revision, open: true };
-      if (stay.index >= (frame.unedited?.review ?? 0)) frame.unedited = undefined;
-      return;
-    case "review.answered":
-      if (stay.review) stay.review.open = false;
-      if (stay.review && event.answer === "approve") stay.review.approvedBy = event.by;
-      frame.mayReturn = event.answer === "deny";
-      // In a fork, an effect that a person lets through is prepared again.
-      stay.finished.delete("prepare");
-      return;
-    case "review.edited": {
-      const review = trail.indexOf(frame.flow, event.review.slice(frame.id.length + 1).replace(/@\d+$/, ""));
-      const value = frame.unedited?.of === event.of ? frame.unedited.value : frame.values.get(event.of);
-      frame.unedited = { of: event.of, value, review };
-      frame.values.set(event.of, event.value);
-      frame.mayReturn = true;
-      return;
-    }
-    case "review.edit_refused":
-      if (frame.unedited?.value) frame.values.set(frame.unedited.of, frame.unedited.value);
-      frame.mayReturn = frame.unedited !== undefined;
-      frame.unedited = undefined;
-      return;
-    case "review.closed":
-      if (stay.review) stay.review.open = false;
-      return;
-    case "effect.intended":
-      stay.effect = { intent: event, sends: new Set(), doubtful: new Set() };
-      trail.keys.add(event.key);
-      for (const { guard, review } of event.passes) {
-        const pass = frame.passes.get(guard);
-        if (pass && review !== undefined) pass.spent = true;
-      }
-      return;
-    default:
   }
 }

@@ -29,7 +29,7 @@ export function chainOf(root: Track): { spans: Span[]; gates: Gate[] } {
       walk(track, until);
       before++;
     }
-    if (before > 0) gate.behind = { concurrency: fan.node.concurrency, branches: before };
+    if (before > 0 && !branch.needs) gate.behind = { concurrency: fan.node.concurrency, branches: before };
     if (fan.size > 1 || by === "deadline" || by === "kept") gates.push(gate);
   };
 

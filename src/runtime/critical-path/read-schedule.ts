@@ -1,5 +1,6 @@
 import type { Role } from "../../core/events.ts";
 import { type Flow, known, type Plan, type PlanNode, positionOf } from "../../core/plan.ts";
+import type { PlannedStep } from "../../core/steps.ts";
 import type { TraceEvent } from "../../ports/host.ts";
 import { AFTER_TIMER, DEAD_WORKER, Pickups } from "./pickups.ts";
 import type { Drain, Fanning, Nesting, Place, Span, TimeKind, Track } from "./schedule.ts";
@@ -31,6 +32,8 @@ interface Cursor {
   /** Its effect waits for a person, also between look-ups. */
   unknown?: boolean;
   fanned?: boolean;
+  /** Those of the plan that it runs. */
+  steps?: PlannedStep[];
 }
 
 function activity(kind: TimeKind, more: Partial<Activity> = {}): Activity {
@@ -110,15 +113,26 @@ export class ScheduleReader {
     return track;
   }
 
-  #openChild({ scope, parent: id, flow, branch }: Extract<TraceEvent, { type: "scope.opened" }>): void {
+  #openChild({
+    scope,
+    parent: id,
+    flow,
+    branch,
+    undoes,
+  }: Extract<TraceEvent, { type: "scope.opened" }>): void {
     const parent = known(this.#open.get(id), "a scope's parent");
     const { place, node, doing } = parent;
     const suffix = scope.slice(place.task.length);
     const numbered = (node?.kind === "map" || node?.kind === "loop") && suffix.startsWith(".");
-    const child = this.#begin(scope, flow, numbered ? place.node : place.node + suffix, parent);
+    const prefix =
+      undoes !== undefined ? `${parent.prefix}/undo` : numbered ? place.node : place.node + suffix;
+    const child = this.#begin(scope, flow, prefix, parent);
     if (branch !== undefined && doing?.type === "fan") {
       child.fan = doing;
-      if (branch >= doing.node.concurrency) child.after = doing.arrived.at(-1);
+      child.needs = parent.steps?.[branch]?.needs.flatMap(
+        (need) => this.tracks.get(`${place.task}.${need}`) ?? [],
+      );
+      if (child.needs || branch >= doing.node.concurrency) child.after = doing.arrived.at(-1);
       doing.branches.push(child);
     } else {
       this.#turn(parent, { type: "child", child, ...this.#instant });
@@ -170,6 +184,9 @@ export class ScheduleReader {
         if (event.role) this.#ready(cursor);
         return;
       }
+      case "attempt.succeeded":
+        cursor.steps = event.steps;
+        return;
       case "fan.opened": {
         if (!node || !("join" in node)) return;
         const { size, deadline } = event;

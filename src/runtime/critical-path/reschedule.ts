@@ -20,10 +20,15 @@ function replaceEarliest(heap: number[], time: number): void {
 function refan(fan: Fanning, pace: Pace): { closes: number; drains: number } {
   const { node, size, branches, closedBy } = fan;
   const slots = new Array<number>(Math.min(node.concurrency, branches.length)).fill(0);
+  const ends = new Map<Track, number>();
   const runs = branches.map((branch) => {
-    const start = slots[0] ?? 0;
+    const start = (branch.needs ?? []).reduce(
+      (time, need) => Math.max(time, ends.get(need) ?? 0),
+      slots[0] ?? 0,
+    );
     const end = isDropped(branch) ? Infinity : start + lengthOf(branch, pace);
     replaceEarliest(slots, end);
+    ends.set(branch, end);
     return { branch, start, end };
   });
   runs.sort((a, b) => (a.end === b.end ? 0 : a.end - b.end));

@@ -62,8 +62,10 @@ export interface Track extends Interval {
   /** When it was stopped from outside. How long it would have taken is not known. */
   cutAt?: number;
   fan?: Fanning;
-  /** The branch whose end made room for this one under a concurrency limit. */
+  /** The branch whose end let this one start: it made room under a concurrency limit, or was the last need. */
   after?: Track;
+  /** The steps of a plan that this one needs. */
+  needs?: Track[];
   /** It ended before its join closed. */
   arrived?: boolean;
 }

@@ -6,15 +6,17 @@ export interface Leeway {
   slackMs: number;
 }
 
+function ownSlackOf(fan: Fanning, branch: Track, joinBy: number, endBy: number): number {
+  if (branch.arrived || (!fan.closedBy && branch.status === undefined)) return joinBy - branch.to;
+  return isDropped(branch) ? Infinity : endBy - branch.to;
+}
+
 /**
  * A branch that ends later also starts those that wait for its slot later. Two bounds are safe, and the larger is
  * taken: no later branch is put off by more than the delay; and until the next branch ends, only one is put off at all.
  */
 function branchSlacks(fan: Fanning, joinBy: number, endBy: number): Map<Track, number> {
-  const ownSlack = (branch: Track): number => {
-    if (branch.arrived || (!fan.closedBy && branch.status === undefined)) return joinBy - branch.to;
-    return isDropped(branch) ? Infinity : endBy - branch.to;
-  };
+  const ownSlack = (branch: Track): number => ownSlackOf(fan, branch, joinBy, endBy);
   const slacks = new Map(fan.branches.map((branch) => [branch, ownSlack(branch)]));
   const heirs = new Map(fan.branches.map((branch) => [branch.after, branch]));
   let leastOfLater = Infinity;
@@ -25,6 +27,18 @@ function branchSlacks(fan: Fanning, joinBy: number, endBy: number): Map<Track, n
     const throughHeir = heir ? Math.min(nextEnd - branch.to, slacks.get(heir) ?? 0) : 0;
     slacks.set(branch, Math.min(ownSlack(branch), Math.max(leastOfLater, throughHeir)));
     nextEnd = branch.to;
+  }
+  return slacks;
+}
+
+/** A step of a plan may end as late as each step that needs it may start. */
+function stepSlacks(fan: Fanning, joinBy: number, endBy: number): Map<Track, number> {
+  const slacks = new Map(fan.branches.map((step) => [step, ownSlackOf(fan, step, joinBy, endBy)]));
+  const crowded = fan.branches.length > fan.node.concurrency;
+  for (const step of fan.branches.toReversed()) {
+    const startBy = step.from + (slacks.get(step) ?? 0);
+    for (const earlier of [...(step.needs ?? []), ...(crowded && step.after ? [step.after] : [])])
+      slacks.set(earlier, Math.min(slacks.get(earlier) ?? 0, startBy - earlier.to));
   }
   return slacks;
 }
@@ -48,7 +62,8 @@ export function leewaysOf(root: Track): Map<Place, Leeway> {
         slackMs += ms;
       } else {
         const joinBy = Math.min(stage.to + slackMs, Math.max(stage.to, stage.deadline ?? Infinity));
-        for (const [branch, slack] of branchSlacks(stage, joinBy, endBy)) {
+        const slacksOf = stage.node.kind === "orchestrate" ? stepSlacks : branchSlacks;
+        for (const [branch, slack] of slacksOf(stage, joinBy, endBy)) {
           walk(branch, slack);
           if (!branch.arrived && !isDropped(branch)) slackMs = Math.min(slackMs, endBy - branch.to);
         }

@@ -123,7 +123,8 @@ export class Path implements Course {
   isCovered(scope: Scope): boolean {
     for (let at: Scope | undefined = scope; at; at = parentOf(this.state, at)) {
       const node = nodeOf(this.#cast.plan, at);
-      if (node.on || at.waits || ("join" in node && node.join.kind !== "all")) return true;
+      if (node.on || at.waits || at.deeds?.length || ("join" in node && node.join.kind !== "all"))
+        return true;
     }
     return false;
   }

@@ -9,6 +9,8 @@ import { isInjected, type Surroundings } from "./process.ts";
 
 /** What a person who is late, or in a race, is rightly told. */
 const TOO_LATE = new Set(["already_answered", "not_open", "not_editable", "runtime_closed"]);
+/** A fork cannot start at a node that was not reached, or after one that was undone. */
+const NO_FORK = new Set(["not_found", "invalid_option"]);
 /** How long a client waits for a reply before it asks again. */
 const PATIENCE_MS = 1500;
 
@@ -100,7 +102,7 @@ export class People {
     this.#later(1500, (host) =>
       host.fork(run, { from }).then(
         (id) => this.#remember(id),
-        (error: unknown) => (Object(error).code === "not_found" ? undefined : Promise.reject(error)),
+        (error: unknown) => (NO_FORK.has(Object(error).code) ? undefined : Promise.reject(error)),
       ),
     );
   }

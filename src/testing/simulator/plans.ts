@@ -1,6 +1,7 @@
 import { KeelsonError } from "../../core/error.ts";
 import type { Context } from "../../graph/context.ts";
-import type { Given } from "../../graph/drafts.ts";
+import type { Effect } from "../../graph/effect.ts";
+import type { Given } from "../../graph/node-drafter.ts";
 import { goto, quorum } from "../../graph/options.ts";
 import { definitionOf, type Workflow } from "../../graph/program.ts";
 import type { Schema } from "../../graph/schema.ts";
@@ -9,6 +10,7 @@ import { signal } from "../../graph/waits.ts";
 import { type Chain, workflow } from "../../graph/workflow.ts";
 import type { Random } from "../random.ts";
 import type { Outside, Payload } from "./outside.ts";
+import { randomSteps } from "./steps.ts";
 
 const ANYTHING: Schema = { "~standard": { version: 1, vendor: "keelson", validate: (value) => ({ value }) } };
 const MAX_DEPTH = 2;
@@ -56,6 +58,7 @@ export class Plans {
         }
         return chain.done(() => "output", {
           evidence: this.#code(() => random.chance(0.95)),
+          final: random.chance(0.15),
         }) as Workflow<unknown>;
       } catch (error) {
         // A random route may well skip a guard or cross an effect.
@@ -78,7 +81,19 @@ export class Plans {
       concurrency: this.#maybe(0.4, () => random.between(1, 2)),
     });
     switch (
-      random.pick(["step", "route", "parallel", "map", "loop", "child", "wait", "effect", "effect", "effect"])
+      random.pick([
+        "step",
+        "route",
+        "parallel",
+        "map",
+        "loop",
+        "child",
+        "wait",
+        "plan",
+        "effect",
+        "effect",
+        "effect",
+      ])
     ) {
       case "route": {
         const branches = {
@@ -113,7 +128,8 @@ export class Plans {
           max: random.between(1, 3),
         });
       case "child":
-        if (depth < MAX_DEPTH) return chain.child(name, this.#workflow(depth + 1), parent);
+        if (depth < MAX_DEPTH)
+          return chain.child(name, this.#workflow(depth + 1), { ...parent, undo: this.#undo(depth) });
         return chain.step(
           name,
           this.#code(() => this.#value()),
@@ -131,13 +147,26 @@ export class Plans {
           onTimeout: routes.onTimeout,
         });
       }
+      case "plan": {
+        const tools = {
+          read: {
+            run: body() as object,
+            undo: this.#undo(depth),
+            budget: this.#maybe(0.3, () => this.#budget(1)),
+          },
+          check: { check: this.#code(() => random.chance(0.9)) },
+          write: { effect: this.#effect(), undo: this.#undo(depth), requires: ["check"] },
+        };
+        const options = { ...parent, concurrency: random.between(1, 3), maxSteps: 5 };
+        return chain.orchestrate(name, () => randomSteps(random), tools, options);
+      }
       case "effect":
-        return this.#guardedEffect(chain, name, routes);
+        return this.#guardedEffect(chain, name, { ...routes, undo: this.#undo(depth) });
       default:
         return chain.step(
           name,
           this.#code(() => this.#value()),
-          routes,
+          { ...routes, undo: this.#undo(depth) },
         );
     }
   }
@@ -169,17 +198,28 @@ export class Plans {
               onDeny: random.pick(["end", "pause", goto(of, { max: 1 })] as const),
             });
     }
-    const effect = this.#outside.effect({
-      idempotent: random.chance(0.3),
-      resource: this.#maybe(0.3, () => random.pick(["left", "right"])),
-      looksUp: random.chance(0.5),
-    });
-    return chain.effect(this.#name("effect"), effect, {
+    return chain.effect(this.#name("effect"), this.#effect(), {
       ...routes,
       of,
       requires,
       sendWithin: this.#maybe(0.3, () => 200),
     });
+  }
+
+  #effect(): Effect<unknown> {
+    const random = this.#random;
+    return this.#outside.effect({
+      idempotent: random.chance(0.3),
+      resource: this.#maybe(0.3, () => random.pick(["left", "right"])),
+      looksUp: random.chance(0.5),
+    });
+  }
+
+  #undo(depth: number): object | undefined {
+    const random = this.#random;
+    return this.#maybe(0.4, () =>
+      depth < MAX_DEPTH && random.chance(0.15) ? this.#workflow(MAX_DEPTH) : this.#effect(),
+    );
   }
 
   payload(): Payload {

@@ -52,7 +52,8 @@ export const ENDING_RULES: Rule[] = [
       "node.entered": (_, { stay }) =>
         stay?.effect && !stay.effect.settled && "It was left with its effect unsettled.",
       "effect.sending": (_, { frame }) => frame.stopping && "It was sent after its run had been stopped.",
-      "scope.opened": (_, { frame }) => frame.stopping && "It started a child after it had been stopped.",
+      "scope.opened": ({ undoes }, { frame }) =>
+        frame.stopping && undoes === undefined && "It started a child after it had been stopped.",
     },
   },
 ];

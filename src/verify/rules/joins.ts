@@ -24,7 +24,9 @@ export const JOIN_RULES: Rule[] = [
     on: {
       "scope.opened": ({ branch }, { stay }) => {
         if (branch === undefined) return false;
-        if (!stay?.fan || stay.fan.closed || branch !== stay.opened || branch >= stay.fan.size)
+        const inTurn =
+          stay?.node.kind === "orchestrate" ? !stay.fan?.started.has(branch) : branch === stay?.opened;
+        if (!stay?.fan || stay.fan.closed || !inTurn || branch >= stay.fan.size)
           return `Branch ${branch} started out of turn.`;
         const limit = "concurrency" in stay.node ? stay.node.concurrency : 0;
         return stay.opened - stay.fan.ended >= limit && `More than ${limit} branches ran at once.`;

@@ -28,7 +28,8 @@ export const WORK_RULES: Rule[] = [
         const used = frame.returns.get(`${stay?.node.name}:${stay?.route}`) ?? 0;
         return used >= max && `It returned to "${to}" ${used + 1} times, on an allowance of ${max}.`;
       },
-      "scope.opened": (_, { stay }) =>
+      "scope.opened": ({ undoes }, { stay }) =>
+        undoes === undefined &&
         stay?.node.kind === "loop" &&
         stay.route === undefined &&
         stay.opened >= stay.node.max &&
