@@ -108,6 +108,13 @@ export interface Admitted {
   orphaned: boolean;
 }
 
+export interface Backlog {
+  mailbox: string;
+  status: Status;
+  shape: string;
+  count: number;
+}
+
 export interface RunFilter {
   /** "" is for runs that have none. */
   tenant?: string;
@@ -149,7 +156,7 @@ export interface Store {
   /** Leases one task, or says that one is due and held back: by the rate limit `until` a time, or else by concurrency. */
   admit(admission: Admission): Promise<Admitted | { until?: number } | undefined>;
   /** How many unfinished tasks each mailbox has, by status and shape. */
-  backlog(): Promise<{ mailbox: string; status: Status; shape: string; count: number }[]>;
+  backlog(): Promise<Backlog[]>;
   renew(lease: Lease, runs: string[]): Promise<void>;
   /** The workers that hold a lease. */
   owners(): Promise<string[]>;

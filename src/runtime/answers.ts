@@ -1,11 +1,13 @@
 import { raiseIdOf } from "../core/budgets.ts";
 import { KeelsonError } from "../core/error.ts";
+import type { Resolution } from "../core/events.ts";
 import { revisable } from "../core/guards.ts";
 import type { Answer } from "../core/inputs.ts";
 import { positionOf } from "../core/plan.ts";
 import { flowOf, scopeAround } from "../core/state.ts";
 import { parse } from "../graph/schema.ts";
-import type { Answered, Signed, TraceEvent } from "../ports/host.ts";
+import { Settings } from "../graph/settings.ts";
+import type { Answered, Raise, Signed, TraceEvent } from "../ports/host.ts";
 import { digestOf } from "../values/digest.ts";
 import { splitId } from "../values/run-id.ts";
 import type { Secrets } from "../values/secrets.ts";
@@ -76,6 +78,34 @@ export class Answers {
       throw new KeelsonError(refusal.code, `${id} cannot be revised: ${refusal.message}`);
     await this.#explain(id, answer);
     return { run, recorded: false };
+  }
+
+  async approve(id: string, answer: Signed & { digest: string }): Promise<Answered> {
+    if (typeof answer?.digest !== "string") {
+      throw new KeelsonError(
+        "invalid_option",
+        "An approval must name the digest of the payload that was reviewed.",
+      );
+    }
+    return this.give(id, { type: "approve", digest: answer.digest }, answer);
+  }
+
+  async resolve(
+    id: string,
+    answer: Signed & { resolution: Resolution; receipt?: unknown },
+  ): Promise<Answered> {
+    const { resolution, receipt } = answer ?? {};
+    if (!["happened", "absent", "abandon"].includes(resolution)) {
+      throw new KeelsonError("invalid_option", 'A resolution is "happened", "absent" or "abandon".');
+    }
+    const packed = receipt === undefined ? undefined : this.#runs.vault.pack(receipt, "receipt", "redact");
+    return this.give(id, { type: "resolve", resolution, value: packed?.ref }, answer, packed?.blobs);
+  }
+
+  async raise(id: string, { by, note, ...more }: Signed & Raise): Promise<Answered> {
+    const settings = new Settings("raise", "invalid_option");
+    settings.only(more, ["tokens", "usd", "calls", "bytes", "time"], "the amounts");
+    return this.give(id, { type: "raise", amount: settings.budget(more) ?? {} }, { by, note });
   }
 
   /** Cancels a run, and then what it has handed on. Asking again finishes a cancellation that was cut short. */

@@ -1,13 +1,11 @@
 import { KeelsonError, messageOf } from "../core/error.ts";
 import type { Resolution } from "../core/events.ts";
 import type { Plan } from "../core/plan.ts";
-import { hasEnded, type Ref } from "../core/ref.ts";
-import { shapeDifference } from "../core/shape.ts";
+import type { Ref } from "../core/ref.ts";
 import type { Environment, ModelDesk } from "../executor/assignment.ts";
 import { MemorySpace } from "../executor/memory.ts";
 import { tenantOf } from "../executor/names.ts";
 import { copyValue } from "../executor/resolve.ts";
-import { sleep } from "../executor/sleep.ts";
 import type { Memory, TenantOption } from "../graph/memory.ts";
 import type { Workflow } from "../graph/program.ts";
 import { type Duration, Settings } from "../graph/settings.ts";
@@ -30,7 +28,7 @@ import type {
 import type { Ledger } from "../ports/ledger.ts";
 import type { Machine } from "../ports/machine.ts";
 import type { Notes, NotesChange, Submitted } from "../ports/post.ts";
-import type { Entry, RunRecord, Store } from "../ports/store.ts";
+import type { Entry, Store } from "../ports/store.ts";
 import type { MailboxSummary, TaskReceipts } from "../ports/task.ts";
 import { type Artifact, type ByteRange, readArtifact } from "../values/artifact.ts";
 import { splitId } from "../values/run-id.ts";
@@ -38,8 +36,8 @@ import type { Secrets } from "../values/secrets.ts";
 import { Vault } from "../values/vault.ts";
 import type { Invariants } from "../verify/invariants.ts";
 import { Answers } from "./answers.ts";
-import type { Catalog, Served } from "./catalog.ts";
-import type { Driver } from "./driver.ts";
+import type { Catalog } from "./catalog.ts";
+import { Follower } from "./follower.ts";
 import { eventsIn } from "./journal.ts";
 import type { HostOptions, RunOptions, Runtime, SubmitOptions, WorkOptions } from "./options.ts";
 import { type Office, PostOffice } from "./post-office.ts";
@@ -48,11 +46,8 @@ import { sendSignal } from "./signals.ts";
 import { Starter } from "./starter.ts";
 import { stream } from "./stream.ts";
 import { explainUsage } from "./usage.ts";
-import { resultOf, show, summaryOf, trace } from "./views.ts";
+import { show, summaryOf, trace } from "./views.ts";
 import { Worker } from "./worker.ts";
-
-/** How often a caller looks at a run that another worker is driving. */
-const WAIT_MS = 50;
 
 export interface HostSettings
   extends Pick<HostOptions, "services" | "sync" | "adopt" | "onEvent" | "onError"> {
@@ -72,6 +67,7 @@ export class SqlHost implements Runtime {
   readonly #answers: Answers;
   readonly #worker: Worker;
   readonly #starter: Starter;
+  readonly #follower: Follower;
   readonly #post: PostOffice;
   readonly #office?: Office;
   readonly #report: (error: unknown) => void;
@@ -116,6 +112,7 @@ export class SqlHost implements Runtime {
       },
       { leaseMs, syncAll, adopt, report },
     );
+    this.#follower = new Follower(this.#runs, catalog, this.#worker);
     this.#starter = new Starter(this.#runs, catalog, this.#worker);
   }
 
@@ -133,7 +130,7 @@ export class SqlHost implements Runtime {
   ): Promise<RunResult<Output>> {
     const served = this.#catalog.add(workflow);
     const { id, driver } = await this.#starter.begin(served, input, options, false);
-    return (await this.#carryOn(id, served, driver)) as RunResult<Output>;
+    return (await this.#follower.carryOn(id, served, driver)) as RunResult<Output>;
   }
 
   async start<Input>(workflow: Workflow<Input>, input: Input, options: RunOptions = {}): Promise<string> {
@@ -143,7 +140,7 @@ export class SqlHost implements Runtime {
   async resume(id: string): Promise<RunResult> {
     const { run, path } = splitId(id);
     if (path !== "") await this.show(id);
-    const result = await this.#carryOn(run);
+    const result = await this.#follower.carryOn(run);
     return path === "" ? result : this.show(id);
   }
 
@@ -238,14 +235,8 @@ export class SqlHost implements Runtime {
     return readArtifact(this.#runs.vault, artifact, range);
   }
 
-  async approve(id: string, answer: Signed & { digest: string }): Promise<Answered> {
-    if (typeof answer?.digest !== "string") {
-      throw new KeelsonError(
-        "invalid_option",
-        "An approval must name the digest of the payload that was reviewed.",
-      );
-    }
-    return this.#heard(this.#answers.give(id, { type: "approve", digest: answer.digest }, answer));
+  approve(id: string, answer: Signed & { digest: string }): Promise<Answered> {
+    return this.#heard(this.#answers.approve(id, answer));
   }
 
   deny(id: string, answer: Signed & { digest?: string } = {}): Promise<Answered> {
@@ -256,26 +247,12 @@ export class SqlHost implements Runtime {
     return this.#heard(this.#answers.revise(id, answer));
   }
 
-  async resolve(
-    id: string,
-    answer: Signed & { resolution: Resolution; receipt?: unknown },
-  ): Promise<Answered> {
-    const { resolution, receipt } = answer ?? {};
-    if (!["happened", "absent", "abandon"].includes(resolution)) {
-      throw new KeelsonError("invalid_option", 'A resolution is "happened", "absent" or "abandon".');
-    }
-    const packed = receipt === undefined ? undefined : this.#runs.vault.pack(receipt, "receipt", "redact");
-    return this.#heard(
-      this.#answers.give(id, { type: "resolve", resolution, value: packed?.ref }, answer, packed?.blobs),
-    );
+  resolve(id: string, answer: Signed & { resolution: Resolution; receipt?: unknown }): Promise<Answered> {
+    return this.#heard(this.#answers.resolve(id, answer));
   }
 
-  async raise(id: string, { by, note, ...more }: Signed & Raise): Promise<Answered> {
-    const settings = new Settings("raise", "invalid_option");
-    settings.only(more, ["tokens", "usd", "calls", "bytes", "time"], "the amounts");
-    return this.#heard(
-      this.#answers.give(id, { type: "raise", amount: settings.budget(more) ?? {} }, { by, note }),
-    );
+  raise(id: string, answer: Signed & Raise): Promise<Answered> {
+    return this.#heard(this.#answers.raise(id, answer));
   }
 
   signal(id: string, name: string, value?: unknown, options: SignalOptions = {}): Promise<Answered> {
@@ -300,49 +277,5 @@ export class SqlHost implements Runtime {
     const answer = await answered;
     await this.#worker.poll();
     return answer;
-  }
-
-  /** Drives a run, or watches whoever does, until it ends or needs a person. */
-  async #carryOn(id: string, preferred?: Served, begun?: Driver): Promise<RunResult> {
-    let driver = begun;
-    // The first claim is made even if nothing is due, so that unknown effects are looked up once more.
-    let early = !begun;
-    for (;;) {
-      if (driver) {
-        const parting = await this.#worker.heeding(driver, driver.parted);
-        if (parting.reason === "failed") throw parting.error;
-        if (parting.reason === "released" && parting.replica.state.ending)
-          return resultOf(this.#runs, parting.replica);
-      }
-      this.#worker.assertOpen();
-      const record = await this.#runs.record(id);
-      if (hasEnded(record.status)) return this.show(id);
-      const served = preferred?.shape === record.shape ? preferred : this.#catalog.codeFor(record);
-      driver = served && (await this.#worker.take(id, served, early));
-      early = false;
-      if (driver) continue;
-
-      const attended = this.#runs.isAttended(record);
-      // A task is run by whichever process serves its mailbox.
-      if (!served && !attended && record.mailbox === undefined) return this.#strand(record);
-      if (record.status === "waiting" && !attended) {
-        const result = await this.show(id);
-        if (result.status !== "running" && result.status !== "queued") return result;
-      }
-      await sleep(this.#runs.machine, WAIT_MS);
-    }
-  }
-
-  /** Leaves a run that this worker has no code for, saying why in its journal if the code has changed. */
-  async #strand(record: RunRecord): Promise<RunResult> {
-    const present = this.#catalog.named(record.workflow);
-    if (present) {
-      const difference = shapeDifference(await this.#runs.plan(record.plan), present.plan);
-      await this.#runs.amend(record.id, [{ type: "strand", difference }]);
-    } else if (record.status !== "waiting") {
-      const message = `${record.id} needs the workflow "${record.workflow}". Pass it in createRuntime({ workflows }).`;
-      throw new KeelsonError("workflow_missing", message);
-    }
-    return this.show(record.id);
   }
 }

@@ -62,7 +62,7 @@ export const MIGRATIONS: readonly string[] = [
     held INTEGER NOT NULL DEFAULT 0,
     unknown INTEGER NOT NULL DEFAULT 0
   );
-  CREATE UNIQUE INDEX resource_holders ON resource_claims (resource) WHERE held;
+  CREATE UNIQUE INDEX resource_holders ON resource_claims (resource) WHERE held > 0;
 
   CREATE TABLE rate_limits (name TEXT PRIMARY KEY, next_turn INTEGER NOT NULL);
 

@@ -1,11 +1,7 @@
-import type { Admission } from "../../ports/store.ts";
+import type { Admission, Store } from "../../ports/store.ts";
+import { lease, UNBLOCKED } from "./claims.ts";
 import type { Row, Sql } from "./connection.ts";
-
-/** A claim's `held`: the ledger has given it the resource, and then its run's journal says so too. */
-export const [GRANTED, JOURNALED] = [1, 2];
-/** The runs with an effect whose resource no one now holds, or became its own just as the run was put down. */
-export const UNBLOCKED = `SELECT run FROM resource_claims AS asker WHERE held = ${GRANTED} AND NOT unknown
-  OR NOT held AND NOT EXISTS (SELECT 1 FROM resource_claims WHERE resource = asker.resource AND held)`;
+import { bookTurn, nextTurn } from "./ledger.ts";
 
 const TASK =
   "SELECT id, owner, max(iif(owner IS NULL, coalesce(due_at, 0), 0), updated_at) AS since FROM runs";
@@ -18,14 +14,14 @@ const NEXT = `${TASK} INDEXED BY runs_queued WHERE mailbox IS NOT NULL AND owner
 const IN_HAND =
   "SELECT count(*) FROM runs INDEXED BY runs_owned WHERE owner IS NOT NULL AND mailbox = CAST(? AS TEXT)";
 
-export const STIRRING = `SELECT value AS mailbox FROM json_each(?1) WHERE EXISTS (SELECT 1 FROM runs INDEXED BY runs_queued
+const STIRRING = `SELECT value AS mailbox FROM json_each(?1) WHERE EXISTS (SELECT 1 FROM runs INDEXED BY runs_queued
     WHERE mailbox IS NOT NULL AND owner IS NULL AND due_at IS NOT NULL AND mailbox = value AND +due_at <= ?2)
   UNION ALL SELECT mailbox FROM runs INDEXED BY runs_owned
     WHERE owner IS NOT NULL AND +mailbox IS NOT NULL AND (+owner != ?3 OR +due_at <= ?2)
   UNION ALL SELECT mailbox FROM runs WHERE id IN (${UNBLOCKED}) AND +mailbox IS NOT NULL`;
 
 /** The task of a mailbox that should run next. One whose worker is gone already has its place, so it comes first. */
-export function nextTask(
+function nextTask(
   db: Sql,
   { mailbox, shape, dead, concurrency }: Admission,
   now: number,
@@ -34,4 +30,31 @@ export function nextTask(
   if (orphan) return orphan;
   const task = db.all(FREED, mailbox, shape)[0] ?? db.all(NEXT, mailbox, shape, now)[0];
   return task && Number(db.value(IN_HAND, mailbox)) >= concurrency ? "full" : task;
+}
+
+export function stirring(db: Sql, mailboxes: readonly string[], worker: string, now: number): string[] {
+  return db.all(STIRRING, JSON.stringify(mailboxes), now, worker).map(({ mailbox }) => String(mailbox));
+}
+
+type Verdict = Awaited<ReturnType<Store["admit"]>>;
+
+export function admit(db: Sql, admission: Admission, now: () => number): Verdict {
+  const { mailbox, gapMs } = admission;
+  const limit = `mailbox ${mailbox}`;
+  const look = (take: (task: Row) => Verdict): Verdict => {
+    const task = nextTask(db, admission, now());
+    if (typeof task !== "object") return task && {};
+    const until = gapMs > 0 ? nextTurn(db, limit, now()) : 0;
+    return until > now() ? { until } : take(task);
+  };
+  // As with a claim, the write lock is taken only when there is something to write.
+  return look(() =>
+    db.transaction(false, () =>
+      look(({ id, owner, since }) => {
+        if (gapMs > 0) bookTurn(db, limit, gapMs, now());
+        const [record] = lease(db, String(id), admission, now());
+        return record && { record, dueSince: Number(since), orphaned: owner !== null };
+      }),
+    ),
+  );
 }

@@ -1,8 +1,7 @@
 import { hasEnded } from "../../core/ref.ts";
-import type { Holder, Ledger, Page, PageTerms } from "../../ports/ledger.ts";
 import type {
   Admission,
-  Admitted,
+  Backlog,
   Batch,
   Change,
   Claim,
@@ -14,18 +13,16 @@ import type {
   Store,
 } from "../../ports/store.ts";
 import type { Blob } from "../../values/vault.ts";
-import type { Parameter, Row, Sql } from "./connection.ts";
+import { backlogOf, present, RUN } from "../run-rows.ts";
+import { claimRuns } from "./claims.ts";
+import type { Parameter, Sql } from "./connection.ts";
+import { recordEffects, SqliteLedger } from "./ledger.ts";
 import { SqliteMemory } from "./memory.ts";
 import { IN_MEMORY, openDatabase } from "./open.ts";
-import { pageOf, turnPage } from "./pages.ts";
-import { GRANTED, JOURNALED, nextTask, STIRRING, UNBLOCKED } from "./queue.ts";
+import { admit, stirring } from "./queue.ts";
 import { WakeFile } from "./wake-file.ts";
 
-const RUN = `id, workflow, key, input_digest AS inputDigest, plan, shape, origin, created_at AS createdAt,
-  updated_at AS updatedAt, status, seq, head, owner, due_at AS dueAt, mailbox, priority, correlation, parent,
-  nullif(tenant, '') AS tenant`;
 const NUMBER = "(SELECT n FROM runs WHERE id = ?1)";
-const UNFINISHED = "status IN ('queued', 'running', 'waiting')";
 
 // SQLite compiles a statement anew at every call if a bare parameter is its LIMIT, or may pick a partial
 // index. That costs several times the query, and a CAST prevents it.
@@ -39,35 +36,15 @@ const FENCE = "WHERE id = ? AND head = ? AND owner = ?";
 const ADVANCE = `${MOVE} ${FENCE}`;
 const ADVANCE_WITH_LEASE = `${MOVE}, owner = ?, due_at = ? ${FENCE}`;
 
-const OURS = "mailbox IS NULL AND shape IN (SELECT value FROM json_each(?1))";
-const CLAIMABLE = [
-  "owner IN (SELECT value FROM json_each(?2))",
-  "due_at <= CAST(?3 AS INTEGER)",
-  `owner IS NULL AND id IN (${UNBLOCKED})`,
-];
-const CLAIMABLE_RUN = `SELECT id FROM runs WHERE id = ?4 AND ${OURS} AND ${UNFINISHED}
-  AND (${CLAIMABLE.join(" OR ")} OR owner = ?5 OR (?6 AND owner IS NULL))`;
-const CLAIMABLE_RUNS = `SELECT DISTINCT id
-  FROM (${CLAIMABLE.map((due) => `SELECT id FROM runs WHERE ${due} AND ${OURS}`).join(" UNION ALL ")})
-  LIMIT CAST(?4 AS INTEGER)`;
-
-function present<T>(row: Row): T {
-  const fields: Row = {};
-  for (const column in row) {
-    const value = row[column];
-    if (value !== null && value !== undefined) fields[column] = value;
-  }
-  return fields as T;
-}
-
 /** The store and the ledger in one SQLite file, which several processes on one machine may share. */
-export class SqliteStore implements Store, Ledger {
+export class SqliteStore extends SqliteLedger implements Store {
   readonly memory: SqliteMemory;
   readonly #db: Sql;
   readonly #now: () => number;
   readonly #wake?: WakeFile;
 
   constructor(db: Sql, now: () => number) {
+    super(db, now);
     this.#db = db;
     this.#now = now;
     this.memory = new SqliteMemory(db, now);
@@ -119,47 +96,19 @@ export class SqliteStore implements Store, Ledger {
   }
 
   async claim(claim: Claim): Promise<RunRecord[]> {
-    // Most polls find nothing, and need not take the write lock to learn it.
-    if (this.#claimable(claim).length === 0) return [];
-    return this.#db.transaction(false, () =>
-      this.#claimable(claim).flatMap(({ id }) => this.#lease(String(id), claim)),
-    );
+    return claimRuns(this.#db, claim, this.#now);
   }
 
   async stirring(mailboxes: readonly string[], worker: string): Promise<string[]> {
-    return this.#db
-      .all(STIRRING, JSON.stringify(mailboxes), this.#now(), worker)
-      .map(({ mailbox }) => String(mailbox));
+    return stirring(this.#db, mailboxes, worker, this.#now());
   }
 
-  async admit(admission: Admission): Promise<Admitted | { until?: number } | undefined> {
-    const { mailbox, gapMs } = admission;
-    const limit = `mailbox ${mailbox}`;
-    const look = (
-      take: (task: Row) => Admitted | { until?: number } | undefined,
-    ): ReturnType<typeof take> => {
-      const now = this.#now();
-      const task = nextTask(this.#db, admission, now);
-      if (typeof task !== "object") return task && {};
-      const until = gapMs > 0 ? this.#nextTurn(limit) : 0;
-      return until > this.#now() ? { until } : take(task);
-    };
-    // As with a claim, the write lock is taken only when there is something to write.
-    return look(() =>
-      this.#db.transaction(false, () =>
-        look(({ id, owner, since }) => {
-          if (gapMs > 0) this.#book(limit, gapMs);
-          const [record] = this.#lease(String(id), admission);
-          return record && { record, dueSince: Number(since), orphaned: owner !== null };
-        }),
-      ),
-    );
+  async admit(admission: Admission): ReturnType<Store["admit"]> {
+    return admit(this.#db, admission, this.#now);
   }
 
-  async backlog(): ReturnType<Store["backlog"]> {
-    const sql = `SELECT mailbox, status, shape, count(*) AS count FROM runs
-      WHERE mailbox IS NOT NULL AND ${UNFINISHED} GROUP BY 1, 2, 3`;
-    return this.#db.all(sql).map(present<Awaited<ReturnType<Store["backlog"]>>[number]>);
+  async backlog(): Promise<Backlog[]> {
+    return this.#db.all(backlogOf("runs")).map(present<Backlog>);
   }
 
   async renew({ worker, leaseMs }: Lease, runs: string[]): Promise<void> {
@@ -208,43 +157,6 @@ export class SqliteStore implements Store, Ledger {
     return bytes instanceof Uint8Array ? bytes : undefined;
   }
 
-  async acquire(resource: string, { key, run }: Holder, head: string): Promise<Holder | undefined> {
-    const db = this.#db;
-    return db.transaction(false, () => {
-      if (db.value("SELECT head FROM runs WHERE id = ?", run) !== head) return undefined;
-      db.run(
-        "INSERT OR IGNORE INTO resource_claims (effect, resource, run) VALUES (?, ?, ?)",
-        key,
-        resource,
-        run,
-      );
-      db.run("UPDATE OR IGNORE resource_claims SET held = ? WHERE effect = ? AND NOT held", GRANTED, key);
-      return this.#holder(resource);
-    });
-  }
-
-  async holder(resource: string): Promise<Holder | undefined> {
-    return this.#holder(resource);
-  }
-
-  async book(limit: string, gapMs: number): Promise<number> {
-    return gapMs === 0 ? this.#nextTurn(limit) : this.#db.transaction(false, () => this.#book(limit, gapMs));
-  }
-
-  async page(book: string, version?: number): Promise<Page | undefined> {
-    return pageOf(this.#db, book, version);
-  }
-
-  async turnPage(book: string, page: Page, terms: PageTerms): Promise<boolean> {
-    return turnPage(this.#db, book, page, terms);
-  }
-
-  async holdOff(limit: string, until: number): Promise<void> {
-    const sql =
-      "INSERT INTO rate_limits VALUES (?1, ?2) ON CONFLICT DO UPDATE SET next_turn = max(next_turn, ?2)";
-    this.#db.transaction(false, () => this.#db.run(sql, limit, Math.ceil(until)));
-  }
-
   watch(changed: () => void): void {
     this.#wake?.watch(changed);
   }
@@ -253,30 +165,6 @@ export class SqliteStore implements Store, Ledger {
     this.#wake?.close();
     this.#db.checkpoint();
     this.#db.close();
-  }
-
-  #lease(run: string, { worker, leaseMs }: Lease): RunRecord[] {
-    const sql = `UPDATE runs SET owner = ?, due_at = ? WHERE id = ? RETURNING ${RUN}`;
-    return this.#db.all(sql, worker, this.#now() + leaseMs, run).map(present<RunRecord>);
-  }
-
-  #nextTurn(limit: string): number {
-    const booked = this.#db.value("SELECT next_turn FROM rate_limits WHERE name = ?", limit);
-    return Math.max(this.#now(), Number(booked ?? 0));
-  }
-
-  #book(limit: string, gapMs: number): number {
-    const turn = this.#nextTurn(limit);
-    this.#db.run("INSERT OR REPLACE INTO rate_limits VALUES (?, ?)", limit, Math.ceil(turn + gapMs));
-    return turn;
-  }
-
-  #holder(resource: string): Holder | undefined {
-    const [holder] = this.#db.all(
-      "SELECT effect, run, unknown FROM resource_claims WHERE resource = ? AND held",
-      resource,
-    );
-    return holder && { key: String(holder.effect), run: String(holder.run), unknown: holder.unknown === 1 };
   }
 
   #putBlobs(blobs: Blob[]): void {
@@ -331,22 +219,6 @@ export class SqliteStore implements Store, Ledger {
         state,
       );
     }
-    for (const { key, now } of effects) {
-      if (now === "settled") db.run("DELETE FROM resource_claims WHERE effect = ?", key);
-      else
-        db.run(
-          "UPDATE resource_claims SET held = ?, unknown = ? WHERE effect = ? AND held",
-          JOURNALED,
-          Number(now === "unknown"),
-          key,
-        );
-    }
-  }
-
-  #claimable({ worker, shapes, dead, limit, run }: Claim): Row[] {
-    const common = [JSON.stringify(shapes), JSON.stringify(dead), this.#now()];
-    return run
-      ? this.#db.all(CLAIMABLE_RUN, ...common, run.id, worker, Number(run.early))
-      : this.#db.all(CLAIMABLE_RUNS, ...common, limit);
+    recordEffects(db, effects);
   }
 }

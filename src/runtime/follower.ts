@@ -1,0 +1,71 @@
+import { KeelsonError } from "../core/error.ts";
+import { hasEnded } from "../core/ref.ts";
+import { shapeDifference } from "../core/shape.ts";
+import { sleep } from "../executor/sleep.ts";
+import type { RunResult } from "../ports/host.ts";
+import type { RunRecord } from "../ports/store.ts";
+import type { Catalog, Served } from "./catalog.ts";
+import type { Driver } from "./driver.ts";
+import type { Runs } from "./runs.ts";
+import { resultOf, show } from "./views.ts";
+import type { Worker } from "./worker.ts";
+
+/** How often a caller looks at a run that another worker is driving. */
+const WAIT_MS = 50;
+
+/** Stays with a run for a caller who awaits its result. */
+export class Follower {
+  readonly #runs: Runs;
+  readonly #catalog: Catalog;
+  readonly #worker: Worker;
+
+  constructor(runs: Runs, catalog: Catalog, worker: Worker) {
+    this.#runs = runs;
+    this.#catalog = catalog;
+    this.#worker = worker;
+  }
+
+  /** Drives a run, or watches whoever does, until it ends or needs a person. */
+  async carryOn(id: string, preferred?: Served, begun?: Driver): Promise<RunResult> {
+    let driver = begun;
+    // The first claim is made even if nothing is due, so that unknown effects are looked up once more.
+    let early = !begun;
+    for (;;) {
+      if (driver) {
+        const parting = await this.#worker.heeding(driver, driver.parted);
+        if (parting.reason === "failed") throw parting.error;
+        if (parting.reason === "released" && parting.replica.state.ending)
+          return resultOf(this.#runs, parting.replica);
+      }
+      this.#worker.assertOpen();
+      const record = await this.#runs.record(id);
+      if (hasEnded(record.status)) return show(this.#runs, id);
+      const served = preferred?.shape === record.shape ? preferred : this.#catalog.codeFor(record);
+      driver = served && (await this.#worker.take(id, served, early));
+      early = false;
+      if (driver) continue;
+
+      const attended = this.#runs.isAttended(record);
+      // A task is run by whichever process serves its mailbox.
+      if (!served && !attended && record.mailbox === undefined) return this.#strand(record);
+      if (record.status === "waiting" && !attended) {
+        const result = await show(this.#runs, id);
+        if (result.status !== "running" && result.status !== "queued") return result;
+      }
+      await sleep(this.#runs.machine, WAIT_MS);
+    }
+  }
+
+  /** Leaves a run that this worker has no code for, saying why in its journal if the code has changed. */
+  async #strand(record: RunRecord): Promise<RunResult> {
+    const present = this.#catalog.named(record.workflow);
+    if (present) {
+      const difference = shapeDifference(await this.#runs.plan(record.plan), present.plan);
+      await this.#runs.amend(record.id, [{ type: "strand", difference }]);
+    } else if (record.status !== "waiting") {
+      const message = `${record.id} needs the workflow "${record.workflow}". Pass it in createRuntime({ workflows }).`;
+      throw new KeelsonError("workflow_missing", message);
+    }
+    return show(this.#runs, record.id);
+  }
+}
