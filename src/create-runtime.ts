@@ -1,4 +1,3 @@
-import { resolve } from "node:path";
 import { Desk } from "./agent/models/desk.ts";
 import { Settings } from "./graph/settings.ts";
 import type { Mailbox } from "./mailboxes/mailbox.ts";
@@ -8,8 +7,7 @@ import { Catalog } from "./runtime/catalog.ts";
 import type { HostOptions, Runtime } from "./runtime/options.ts";
 import { SqlHost } from "./runtime/sql-host.ts";
 import { THIS_MACHINE } from "./runtime/this-machine.ts";
-import { IN_MEMORY } from "./stores/sqlite/open.ts";
-import { SqliteStore } from "./stores/sqlite/store.ts";
+import { openStore } from "./stores/open.ts";
 import { Secrets } from "./values/secrets.ts";
 
 export const DEFAULT_DATABASE = ".keelson/keelson.db";
@@ -45,9 +43,6 @@ export async function openRuntime(options: RuntimeOptions, machine: Machine): Pr
     "onError",
   ]);
   const { db = DEFAULT_DATABASE, workflows = [], sync = "visible" } = options;
-  if (typeof db !== "string" || db === "") settings.refuse("db must be the path of a SQLite file.");
-  if (/^[a-z][a-z0-9+]+:\/\//i.test(db))
-    settings.refuse("db must be the path of a SQLite file. This version takes no database URLs.");
   if (sync !== "visible" && sync !== "all") settings.refuse('sync must be "visible" or "all".');
   if (!Array.isArray(workflows)) settings.refuse("workflows must be a list.");
   const leaseMs = settings.count(
@@ -61,6 +56,7 @@ export async function openRuntime(options: RuntimeOptions, machine: Machine): Pr
   const office = officeOf(options.mailboxes ?? {}, catalog);
   const secrets = new Secrets(options.secrets);
   const models = await Desk.open(options.model, secrets);
-  const store = await SqliteStore.open(db === IN_MEMORY ? db : resolve(db), machine.now);
-  return SqlHost.open(store, { ...options, machine, catalog, secrets, leaseMs, models, office });
+  const store = await openStore(db, machine.now);
+  const timed = store.now ? { ...machine, now: store.now.bind(store) } : machine;
+  return SqlHost.open(store, { ...options, machine: timed, catalog, secrets, leaseMs, models, office });
 }

@@ -1,10 +1,12 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
+import { EVAL_DATABASE } from "../eval/database.ts";
 import { newEvalKey } from "../eval/evaluate.ts";
+import { isDatabaseUrl, withoutPassword } from "../values/database-url.ts";
 import { digestOf } from "../values/digest.ts";
 
 /**
- * Keeps an eval's key in a file beside the database until it ends, so that typing the command again carries
+ * Keeps an eval's key in a file beside the database (for a URL, beside the usual one) until it ends, so that typing the command again carries
  * it on. A finished eval is never taken up unasked: a change to a file that the workflow imports would not show.
  */
 export class Bookmark {
@@ -15,9 +17,9 @@ export class Bookmark {
 
   constructor(db: string, files: readonly string[], settings: unknown) {
     const digest = digestOf([files.map((file) => [resolve(file), readFileSync(file, "utf8")]), settings]);
-    this.#path = /^$|^:memory:$|:\/\//.test(db)
-      ? undefined
-      : `${resolve(db)}-unfinished-${digest.slice(0, 16)}`;
+    const beside = isDatabaseUrl(db) ? `${EVAL_DATABASE}-${digestOf(withoutPassword(db)).slice(0, 16)}` : db;
+    this.#path =
+      db === "" || db === ":memory:" ? undefined : `${resolve(beside)}-unfinished-${digest.slice(0, 16)}`;
     const kept = this.#path && existsSync(this.#path) ? readFileSync(this.#path, "utf8") : "";
     this.found = kept !== "";
     this.key = kept || newEvalKey();

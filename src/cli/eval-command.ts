@@ -15,6 +15,7 @@ import {
 } from "../eval/index.ts";
 import { checkScorers } from "../eval/score.ts";
 import { Settings } from "../graph/settings.ts";
+import { isDatabaseUrl } from "../values/database-url.ts";
 import { counted } from "../values/one-line.ts";
 import { Bookmark } from "./eval-bookmark.ts";
 import { describeBadRows, describeEval, percent } from "./eval-report.ts";
@@ -164,7 +165,8 @@ export async function evaluateFiles(
   const variants = variantsOf(files, loaded, models);
   const { cases, badRows, inputFields } = await dataOf(loaded[0] as WorkflowFile, flags);
   const scorers = scorersOf(loaded, cases, flags);
-  const write = flags.out === undefined ? undefined : resultsWriter(flags.out, [data, db]);
+  const write =
+    flags.out === undefined ? undefined : resultsWriter(flags.out, isDatabaseUrl(db) ? [data] : [data, db]);
   // A column of answers under another name would otherwise reach the workflow unnoticed.
   if (inputFields) terminal.note(`Each input is an object of the columns ${inputFields.join(", ")}.`);
   if (badRows.length > 0) terminal.note(describeBadRows(`Bad rows of ${data}, which are left out:`, badRows));

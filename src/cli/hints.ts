@@ -1,3 +1,5 @@
+import { withoutPassword } from "../values/database-url.ts";
+
 /** Quotes a word so that a shell takes it as text. */
 export function quoted(word: string): string {
   return /^[\p{L}\p{N}_@%+=:,./-]+$/u.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
@@ -9,5 +11,7 @@ export type Hint = (...words: string[]) => string;
 export function hinting(db: string | undefined): Hint {
   const program = process.env.npm_execpath ? "npx keelson" : "keelson";
   return (...words) =>
-    [program, ...[...words, ...(db === undefined ? [] : ["--db", db])].map(quoted)].join(" ");
+    [program, ...[...words, ...(db === undefined ? [] : ["--db", withoutPassword(db)])].map(quoted)].join(
+      " ",
+    );
 }

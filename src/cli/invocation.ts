@@ -4,6 +4,7 @@ import { KeelsonError, messageOf } from "../core/error.ts";
 import { createRuntime, DEFAULT_DATABASE } from "../create-runtime.ts";
 import type { RunResult, TraceEvent } from "../ports/host.ts";
 import type { Runtime } from "../runtime/options.ts";
+import { isDatabaseUrl } from "../values/database-url.ts";
 import { splitId } from "../values/run-id.ts";
 import { type ConfigFile, loadConfig } from "./config-file.ts";
 import { type Hint, hinting } from "./hints.ts";
@@ -45,14 +46,14 @@ export class Invocation {
     this.#db =
       db === undefined
         ? resolve(DEFAULT_DATABASE)
-        : /^$|^:memory:$|^[a-z][a-z0-9+]+:\/\//i.test(db)
+        : db === "" || db === ":memory:" || isDatabaseUrl(db)
           ? db
           : resolve(db);
   }
 
   /** An empty file is none: opening it would write a database into it. */
   get hasDatabase(): boolean {
-    return (existsSync(this.#db) && statSync(this.#db).size > 0) || this.#db.includes("://");
+    return isDatabaseUrl(this.#db) || (existsSync(this.#db) && statSync(this.#db).size > 0);
   }
 
   /** Opens the database to read or answer. It runs no workflow, and creates no file. */

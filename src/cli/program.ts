@@ -61,7 +61,7 @@ export function parseOrder(argv: string[]): Order | undefined {
     const command = program
       .command(syntax)
       .description(description)
-      .option("--db <path>", `the database (default: ${database})`)
+      .option("--db <path|url>", `a SQLite file or a postgres:// URL (default: ${database})`)
       .option("--json", "print one JSON document on stdout");
     return command.action(() => {
       order = {

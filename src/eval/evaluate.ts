@@ -6,6 +6,7 @@ import { createRuntime } from "../create-runtime.ts";
 import { isWorkflow, type Workflow } from "../graph/program.ts";
 import { Settings } from "../graph/settings.ts";
 import type { Runtime } from "../runtime/options.ts";
+import { withoutPassword } from "../values/database-url.ts";
 import { digestOf } from "../values/digest.ts";
 import type { Case } from "./case.ts";
 import { EVAL_DATABASE } from "./database.ts";
@@ -229,5 +230,13 @@ export async function evaluate(options: EvalOptions<unknown, unknown, unknown>):
   );
   const [first, second] = summaries;
   const comparison = first && second && compare(first, second, trials);
-  return { key, db, cases: entries.length, repeats, variants: summaries, comparison, trials };
+  return {
+    key,
+    db: withoutPassword(db),
+    cases: entries.length,
+    repeats,
+    variants: summaries,
+    comparison,
+    trials,
+  };
 }

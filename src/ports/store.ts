@@ -80,6 +80,11 @@ export interface Batch extends Lease {
    * Without it a commit survives a kill, but maybe not a power cut.
    */
   sync: boolean;
+  /**
+   * Later commits will name one of these blobs without bringing it. A store that can lose a commit while its workers
+   * live on, as a server that crashes does, must then sync.
+   */
+  blobsAhead?: boolean;
 }
 
 export interface Claim extends Lease {
@@ -133,6 +138,8 @@ export interface RunFilter {
 /** Keeps journals, leases and blobs. It knows nothing of what events mean. */
 export interface Store {
   readonly memory: MemoryStore;
+  /** The time that all its workers share, if their own clocks may differ. The runtime goes by it. */
+  now?(): number;
   /**
    * Writes a batch in one transaction, and says for each change whether it was taken. One is refused,
    * alone, if the head has moved, the worker is not the owner, or a new run's key is in use.

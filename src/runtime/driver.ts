@@ -8,6 +8,7 @@ import type { Batch, Change } from "../ports/store.ts";
 import type { Blob } from "../values/vault.ts";
 import type { Committer, Writer } from "./committer.ts";
 import { Duties, type Means, type Principal, type Submission } from "./duties.ts";
+import { type Position, reaches } from "./journal.ts";
 import type { Replica } from "./replica.ts";
 import type { Runs } from "./runs.ts";
 
@@ -22,9 +23,14 @@ export interface Station extends Means {
   deliver(run: string, late: Input, blobs: Blob[]): void;
 }
 
-/** `taken` means that another worker has the run or, for a new one, that its key is in use. */
+/**
+ * `taken` means that another worker has the run or, for a new one, that its key is in use. `rewound` means that the
+ * database has lost commits that this driver built on.
+ */
 export type Parting =
-  { reason: "released"; replica: Replica } | { reason: "taken" } | { reason: "failed"; error: unknown };
+  | { reason: "released"; replica: Replica }
+  | { reason: "taken" | "rewound" }
+  | { reason: "failed"; error: unknown };
 
 interface Flight {
   at: number;
@@ -41,7 +47,8 @@ interface Flight {
  */
 export class Driver implements Writer, Principal {
   replica: Replica;
-  committedHead: string;
+  /** The last entry that it knows to be in the journal. */
+  stored: Position;
   readonly parted: Promise<Parting>;
   readonly #station: Station;
   readonly #duties: Duties;
@@ -58,7 +65,7 @@ export class Driver implements Writer, Principal {
   constructor(station: Station, replica: Replica, code: NodeCode[][]) {
     this.#station = station;
     this.replica = replica;
-    this.committedHead = replica.position.head;
+    this.stored = replica.position;
     this.#duties = new Duties(this, code, station);
     this.parted = new Promise((resolve) => {
       this.#part = resolve;
@@ -110,7 +117,7 @@ export class Driver implements Writer, Principal {
     this.#inbox = [];
     this.#touched = new Set();
 
-    for (const { input, late, blobs = [], sync } of flight.submissions) {
+    for (const { input, late, blobs = [], sync, blobsAhead } of flight.submissions) {
       let refusal = input && replica.decide(input, at);
       if (late && (refusal || !input)) refusal = replica.decide(late, at);
       flight.refusals.push(refusal);
@@ -118,6 +125,7 @@ export class Driver implements Writer, Principal {
       if (input?.type === "tick") flight.touched.add(input.scope);
       if (!refusal) for (const blob of blobs) batch.blobs.push(blob);
       batch.sync ||= sync === true;
+      if (blobsAhead) batch.blobsAhead = true;
     }
     for (const event of replica.events) flight.touched.add(event.scope);
     for (const id of flight.touched) this.#startIfReady(id, flight);
@@ -139,7 +147,7 @@ export class Driver implements Writer, Principal {
       else this.reload();
       return;
     }
-    this.committedHead = this.replica.position.head;
+    this.stored = this.replica.position;
     for (const [index, { settled }] of flight.submissions.entries()) settled?.(flight.refusals[index]);
     this.#station.runs.announce(flight.change);
     if (flight.change?.release) this.#end({ reason: "released", replica: this.replica });
@@ -166,9 +174,14 @@ export class Driver implements Writer, Principal {
 
   async #load(): Promise<void> {
     const { runs, worker, committer } = this.#station;
-    const record = await runs.record(this.replica.identity.id);
-    if (record.owner !== worker) {
+    const record = await runs.store.run(this.replica.identity.id);
+    if (record?.owner !== worker) {
       this.#end({ reason: "taken" });
+      return;
+    }
+    // The numbers of lost attempts will be given out again, so nothing that this driver has begun may count.
+    if (!(await reaches(runs.store, record, this.stored))) {
+      this.#end({ reason: "rewound" });
       return;
     }
     const replica = await runs.load(record);
@@ -177,7 +190,7 @@ export class Driver implements Writer, Principal {
     await runs.vault.load(values);
 
     this.replica = replica;
-    this.committedHead = replica.position.head;
+    this.stored = replica.position;
     this.#running.clear();
     this.#touched = new Set([...this.#duties.scopes(), ...Object.keys(replica.state.scopes)]);
     this.#inbox = [...overdue(replica.state, runs.machine.now()).map((input) => ({ input })), ...this.#inbox];

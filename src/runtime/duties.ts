@@ -10,6 +10,7 @@ import { execute } from "../executor/execute.ts";
 import type { NodeCode } from "../graph/program.ts";
 import type { Clock } from "../ports/machine.ts";
 import type { Blob } from "../values/vault.ts";
+import type { Position } from "./journal.ts";
 import type { Replica } from "./replica.ts";
 import type { Resources } from "./resources.ts";
 
@@ -22,6 +23,7 @@ export interface Submission {
   /** `late` is the receipt of an effect, which is kept even by a worker that has lost the run. */
   receipt?: boolean;
   sync?: boolean;
+  blobsAhead?: boolean;
   /** Called once it is committed or refused. */
   settled?: (refusal?: Refusal) => void;
 }
@@ -29,7 +31,7 @@ export interface Submission {
 /** The run that duties are done for. */
 export interface Principal {
   readonly replica: Replica;
-  readonly committedHead: string;
+  readonly stored: Position;
   submit(submission: Submission): void;
   fail(error: unknown): void;
 }
@@ -123,7 +125,7 @@ export class Duties {
       key,
       run: run.replica.identity.id,
       // After a reload the head may be that of a later state, in which another worker has already sent this.
-      head: () => (run.replica.state.scopes[scope]?.visit?.effect?.key === key ? run.committedHead : ""),
+      head: () => (run.replica.state.scopes[scope]?.visit?.effect?.key === key ? run.stored.head : ""),
       acquired: () => run.submit({ input: { type: "acquired", scope, key } }),
       blocked: (heldBy) => run.submit({ input: { type: "blocked", scope, key, heldBy } }),
       fail: (error) => run.fail(error),
@@ -149,7 +151,7 @@ export class Duties {
       emit: (chunks, blobs) =>
         run.submit({ input: { type: "emit", scope: scope.id, attempt, chunks }, blobs }),
       write: async (blob) => {
-        const refusal = await ask({ blobs: [blob] });
+        const refusal = await ask({ blobs: [blob], blobsAhead: true });
         if (refusal) throw new KeelsonError("cancelled", refusal.message);
       },
       permitSend: async () => {

@@ -44,6 +44,12 @@ export function follow(run: string, position: Position, entry: Entry): Position 
   return { seq: entry.seq, head: entry.hash };
 }
 
+/** Whether a journal still holds a position. A database server that crashes loses its last unsynced commits. */
+export async function reaches(store: Store, record: RunRecord, { seq, head }: Position): Promise<boolean> {
+  if (seq === 0 || head === record.head) return true;
+  return (await store.entries(record.id, seq - 1, 1))[0]?.hash === head;
+}
+
 /** The entries after a position, each checked, at least as far as the record says that they go. */
 export async function* entriesOf(
   store: Store,

@@ -3,13 +3,18 @@ import type { Memory, TenantOption } from "../graph/memory.ts";
 import type { Workflow } from "../graph/program.ts";
 import type { Budget, Duration } from "../graph/settings.ts";
 import type { Host, RunResult, TraceEvent } from "../ports/host.ts";
+import type { Ledger } from "../ports/ledger.ts";
 import type { ModelChoice } from "../ports/model.ts";
 import type { Notes, NotesChange, Submitted } from "../ports/post.ts";
+import type { Store } from "../ports/store.ts";
 import type { MailboxSummary, TaskReceipts } from "../ports/task.ts";
 
 export interface HostOptions {
-  /** A SQLite file, created if need be; `.keelson/keelson.db` unless set. `:memory:` keeps nothing. */
-  db?: string;
+  /**
+   * A SQLite file, created if need be; a `postgres://` URL; or a store of your own, which the runtime will close.
+   * `.keelson/keelson.db` unless set. `:memory:` keeps nothing.
+   */
+  db?: string | (Store & Ledger);
   /** The workflows whose unfinished runs this process carries on. */
   workflows?: readonly Workflow[];
   /** For agents that name no model: a model object, a spec such as `openai:gpt-5`, or a list to fall back along. */

@@ -129,8 +129,16 @@ export class SqlHost implements Runtime {
     options: RunOptions = {},
   ): Promise<RunResult<Output>> {
     const served = this.#catalog.add(workflow);
-    const { id, driver } = await this.#starter.begin(served, input, options, false);
-    return (await this.#follower.carryOn(id, served, driver)) as RunResult<Output>;
+    for (;;) {
+      const { id, driver } = await this.#starter.begin(served, input, options, false);
+      try {
+        return (await this.#follower.carryOn(id, served, driver)) as RunResult<Output>;
+      } catch (error) {
+        // A server that crashes may lose a run that has synced nothing, and so has done nothing that the world saw.
+        if (!(error instanceof KeelsonError && error.code === "not_found") || (await this.#store.run(id)))
+          throw error;
+      }
+    }
   }
 
   async start<Input>(workflow: Workflow<Input>, input: Input, options: RunOptions = {}): Promise<string> {

@@ -143,6 +143,7 @@ export class Starter {
     const submission = {
       input: { type: "begin", input, fork },
       blobs: served.planStored ? blobs : [...blobs, planBlob],
+      blobsAhead: !served.planStored,
       sync,
     } as const;
     const refusal = await this.#worker.heeding(

@@ -36,8 +36,10 @@ export class Worker {
   readonly #late: LateResults;
   readonly #drivers = new Map<string, Driver>();
   readonly #awaited = new WeakSet<Driver>();
+  readonly #claimedAgain = new WeakSet<Driver>();
   readonly #timers: Timer[];
   #polling?: Promise<void>;
+  #nextPoll?: Promise<void>;
   #phase: "open" | "closing" | "closed" = "open";
 
   constructor(
@@ -67,15 +69,11 @@ export class Worker {
       },
     };
     this.#timers = [
-      machine.every(POLL_MS, () => this.poll()),
+      machine.every(POLL_MS, () => this.#polling ?? this.poll()),
       machine.every(settings.leaseMs / 3, () => this.#renew()),
     ];
     this.#holdProcess();
-    store.watch(() => {
-      // A poll that is under way may already have looked where the news is.
-      void this.serving?.();
-      void this.poll();
-    });
+    store.watch(() => void this.poll());
   }
 
   assertOpen(): void {
@@ -99,6 +97,8 @@ export class Worker {
       this.#holdProcess();
       if (parting.reason === "released" && parting.replica.state.ending) this.#catalog.unpin(id);
       if (parting.reason === "failed" && !this.#awaited.has(driver)) this.#settings.report(parting.error);
+      if (parting.reason === "rewound" || (parting.reason !== "failed" && this.#claimedAgain.has(driver)))
+        this.#retake(id, served).catch(this.#settings.report);
     });
     return driver;
   }
@@ -120,8 +120,11 @@ export class Worker {
 
   /** Drives a run whose lease it has just been given. */
   takeUp(record: RunRecord, served: Served | undefined, claim?: Claimed): Driver | undefined {
-    // A worker that stalled past its own lease finds its own runs due.
-    if (!served || this.#drivers.has(record.id)) return undefined;
+    // A worker that stalled past its own lease finds its own runs due. And a claim may follow a release so closely
+    // that its answer comes first.
+    const present = this.#drivers.get(record.id);
+    if (present) this.#claimedAgain.add(present);
+    if (!served || present) return undefined;
     const driver = this.drive(new Replica(record, served.plan), served);
     driver.reload();
     driver.submit({ input: { type: "resume", claim } });
@@ -129,13 +132,18 @@ export class Worker {
     return driver;
   }
 
-  /** Looks for what others have changed or left behind. */
+  /** Looks for what others have changed or left behind. A look that is under way may have passed the news by. */
   poll(): Promise<void> {
-    this.#polling ??= this.#look()
-      .catch(this.#settings.report)
-      .finally(() => {
-        this.#polling = undefined;
+    if (this.#polling) {
+      this.#nextPoll ??= this.#polling.then(() => {
+        this.#nextPoll = undefined;
+        return this.poll();
       });
+      return this.#nextPoll;
+    }
+    this.#polling = Promise.all([this.serving?.(), this.#look().catch(this.#settings.report)]).then(() => {
+      this.#polling = undefined;
+    });
     return this.#polling;
   }
 
@@ -156,6 +164,12 @@ export class Worker {
     await this.#late.save(this.#settings.report);
   }
 
+  /** A run that is still leased to it would otherwise lie until that lease ended. */
+  async #retake(id: string, served: Served): Promise<void> {
+    const record = this.#phase === "open" ? await this.#store.run(id) : undefined;
+    if (record?.owner === this.lease.worker && this.#phase === "open") this.takeUp(record, served);
+  }
+
   /** An idle worker does not keep the process alive. */
   #holdProcess(): void {
     const [timer] = this.#timers;
@@ -171,18 +185,18 @@ export class Worker {
   async #look(): Promise<void> {
     if (this.#phase === "closed") return;
     if (this.#drivers.size > 0) {
+      const known = Array.from(this.#drivers, ([id, driver]) => ({ id, driver, stored: driver.stored }));
       const owned = new Map(
-        (await this.#store.list({ owner: this.lease.worker })).map(({ id, seq }) => [id, seq]),
+        (await this.#store.list({ owner: this.lease.worker })).map(({ id, head }) => [id, head]),
       );
-      for (const [id, driver] of this.#drivers) {
-        const { seq } = driver.replica.position;
-        if (seq > 0 && (owned.get(id) ?? Infinity) > seq) driver.reload();
+      for (const { id, driver, stored } of known) {
+        // One that has committed meanwhile was fenced by that commit.
+        if (stored.seq > 0 && driver.stored === stored && owned.get(id) !== stored.head) driver.reload();
       }
       this.#station.resources.nudge();
     }
     await this.#late.save(this.#settings.report);
     this.#holdProcess();
-    await this.serving?.();
     const { shapes } = this.#catalog;
     if (this.#settings.adopt && shapes.length > 0) await this.#claim({ shapes, limit: CLAIMS_AT_ONCE });
   }

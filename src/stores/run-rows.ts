@@ -3,6 +3,18 @@ export const RUN = `id, workflow, key, input_digest AS "inputDigest", plan, shap
   updated_at AS "updatedAt", status, seq, head, owner, due_at AS "dueAt", mailbox, priority, correlation, parent,
   nullif(tenant, '') AS tenant`;
 
+/** The fields of a `RunFilter` that ask for one value of the column of their name. */
+export const FILTERS = [
+  "status",
+  "workflow",
+  "key",
+  "owner",
+  "mailbox",
+  "correlation",
+  "parent",
+  "tenant",
+] as const;
+
 export const UNFINISHED = "status IN ('queued', 'running', 'waiting')";
 
 export function backlogOf(runs: string): string {

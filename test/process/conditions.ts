@@ -1,19 +1,15 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
-import { beforeEach } from "vitest";
 import { assertSandboxWorks, startProcess } from "../../src/process/index.ts";
+import { needs } from "../support/needs.ts";
 
-/** Skips the tests of this block where there is no sandbox, or fails them if one is required. */
 export function needsSandbox() {
-  let told = false;
-  beforeEach(async ({ skip }) => {
-    const missing = await assertSandboxWorks().catch((error) => error);
-    if (!missing) return;
-    if (process.env.KEELSON_REQUIRE_SANDBOX === "1") throw missing;
-    if (!told) process.stderr.write(`Skipping tests that need the sandbox. ${missing.message}\n`);
-    told = true;
-    skip(missing.message);
-  });
+  needs(() =>
+    assertSandboxWorks().then(
+      () => {},
+      ({ message }) => message,
+    ),
+  );
 }
 
 export function start(line, options = {}) {

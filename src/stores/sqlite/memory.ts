@@ -1,12 +1,8 @@
 import { KeelsonError } from "../../core/error.ts";
 import { hasEnded, type Status } from "../../core/ref.ts";
 import { DEED_KEPT_MS, type Kept, type MemoryStore, type Space, type Writer } from "../../ports/memory.ts";
+import { REVIEW_MS, SWEPT } from "../memory-upkeep.ts";
 import type { Row, Sql } from "./connection.ts";
-
-/** A change adds at most one entry and one deed, so removing more than one of each keeps up. */
-const SWEPT = 8;
-/** How often a deed is asked whether its run has ended. */
-const REVIEW_MS = 60_000;
 
 const LIVE = `SELECT key, text, expires_at FROM memories
   WHERE tenant = ?1 AND space = ?2 AND (expires_at IS NULL OR expires_at > ?3)`;

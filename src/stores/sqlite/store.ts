@@ -13,7 +13,7 @@ import type {
   Store,
 } from "../../ports/store.ts";
 import type { Blob } from "../../values/vault.ts";
-import { backlogOf, present, RUN } from "../run-rows.ts";
+import { backlogOf, FILTERS, present, RUN } from "../run-rows.ts";
 import { claimRuns } from "./claims.ts";
 import type { Parameter, Sql } from "./connection.ts";
 import { recordEffects, SqliteLedger } from "./ledger.ts";
@@ -128,9 +128,7 @@ export class SqliteStore extends SqliteLedger implements Store {
   }
 
   async list({ limit = -1, before, ...filter }: RunFilter): Promise<RunRecord[]> {
-    const columns = (
-      ["status", "workflow", "key", "owner", "mailbox", "correlation", "parent", "tenant"] as const
-    ).filter((column) => filter[column] !== undefined);
+    const columns = FILTERS.filter((column) => filter[column] !== undefined);
     const older = before === undefined ? "1" : `n < ${NUMBER}`;
     // Only runs that have a tenant are indexed by it.
     const tenanted = filter.tenant ? "tenant <> ''" : "1";

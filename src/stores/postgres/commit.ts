@@ -1,0 +1,208 @@
+import { KeelsonError } from "../../core/error.ts";
+import { hasEnded } from "../../core/ref.ts";
+import type { Batch, Change, Entry, Lease, Store } from "../../ports/store.ts";
+import type { Blob } from "../../values/vault.ts";
+import { JOURNALED } from "../resource-claims.ts";
+import { begin, COMMIT, type Connections, NOW, type Parameter, type Statement } from "./connections.ts";
+import { notify } from "./listener.ts";
+import { matches } from "./migrations.ts";
+
+// Locks are taken in one order, so that deadlocks are rare: runs by number, then what belongs to them, then blobs by
+// hash. The statements after the first act only for runs whose head shows that their change was taken.
+
+export const ENTRIES = `SELECT seq, at, encode(hash, 'hex') AS hash, events FROM keelson.entries
+  WHERE run = (SELECT n FROM keelson.runs WHERE id = $1) AND seq > $2 ORDER BY seq LIMIT $3`;
+
+export const LOCK_OWNED =
+  "SELECT n FROM keelson.runs WHERE id = ANY($1) AND owner = $2 ORDER BY n FOR NO KEY UPDATE";
+
+const BLOBS_AT_ONCE = 100;
+
+type Column<T> = [name: string, type: string, read: (item: T) => Parameter];
+
+/** Items as a table `c` whose columns are arrays, so that a statement is the same for any number of them. */
+function tableOf<T>(columns: Column<T>[], first = 1): { from: string; of(items: T[]): Parameter[] } {
+  const arrays = columns.map(([, type], index) => `$${first + index}::${type}[]`).join(", ");
+  return {
+    from: `unnest(${arrays}) WITH ORDINALITY AS c(${columns.map(([name]) => name).join(", ")}, place)`,
+    of: (items) => columns.map(([, , read]) => items.map(read) as Parameter),
+  };
+}
+
+const MOVE: Column<Change>[] = [
+  ["id", "text", ({ run }) => run],
+  ["status", "text", ({ status }) => status],
+  ["seq", "int", ({ entry }) => entry?.seq],
+  ["at", "bigint", ({ entry }) => entry?.at],
+  ["hash", "text", ({ entry }) => entry?.hash],
+  ["events", "text", ({ entry }) => entry?.events],
+  ["released", "bool", ({ release }) => release !== undefined],
+  ["due_at", "bigint", ({ release }) => release?.dueAt && Math.ceil(release.dueAt)],
+];
+
+const ADD_ENTRIES = "INSERT INTO keelson.entries (run, seq, at, hash, events)";
+
+const ADVANCES = tableOf([...MOVE, ["after", "text", ({ after }) => after]], 3);
+/** A plain step leaves the lease alone, and so touches no index. The `||` keeps the planner off the index of owners. */
+const ADVANCE = `WITH moved AS (
+    UPDATE keelson.runs r SET seq = coalesce(c.seq, r.seq), head = coalesce(c.hash, r.head), status = c.status,
+      updated_at = coalesce(c.at, r.updated_at), owner = CASE WHEN NOT released THEN owner END,
+      due_at = CASE WHEN released THEN c.due_at ELSE coalesce(${NOW} + $2, r.due_at) END
+    FROM ${ADVANCES.from} WHERE r.id = ANY($3) AND r.id = c.id AND r.head = c.after AND r.owner || '' = $1
+    RETURNING r.n, r.id, c.seq, c.at, c.hash, c.events),
+  added AS (${ADD_ENTRIES} SELECT n, seq, at, decode(hash, 'hex'), events FROM moved WHERE seq IS NOT NULL)
+  SELECT id FROM moved`;
+
+const FIXED: Column<Change>[] = [
+  ["workflow", "text", ({ create }) => create?.workflow],
+  ["tenant", "text", ({ create }) => create?.tenant ?? ""],
+  ["key", "text", ({ create }) => create?.key],
+  ["input_digest", "text", ({ create }) => create?.inputDigest],
+  ["plan", "text", ({ create }) => create?.plan],
+  ["shape", "text", ({ create }) => create?.shape],
+  ["origin", "text", ({ create }) => create?.origin],
+  ["created_at", "bigint", ({ create }) => create?.createdAt],
+  ["mailbox", "text", ({ create }) => create?.mailbox],
+  ["priority", "bigint", ({ create }) => create?.priority],
+  ["correlation", "text", ({ create }) => create?.correlation],
+  ["parent", "text", ({ create }) => create?.parent],
+];
+const FIXED_NAMES = FIXED.map(([name]) => name).join(", ");
+const CREATIONS = tableOf([...MOVE, ...FIXED], 3);
+/** The parent stays locked, so whoever cancels it either comes first or finds the new run. */
+const CREATE = `WITH c AS (SELECT * FROM ${CREATIONS.from}),
+  made AS (
+    INSERT INTO keelson.runs (id, ${FIXED_NAMES}, updated_at, status, seq, head, owner, due_at)
+    SELECT id, ${FIXED_NAMES}, at, status, seq, hash, CASE WHEN NOT released THEN $1 END,
+      CASE WHEN released THEN due_at ELSE ${NOW} + $2 END
+    FROM c WHERE parent IS NULL
+      OR (SELECT status FROM keelson.runs WHERE id = c.parent FOR SHARE) IS DISTINCT FROM 'cancelled'
+    ORDER BY place ON CONFLICT DO NOTHING RETURNING n, id),
+  added AS (${ADD_ENTRIES} SELECT n, seq, at, decode(hash, 'hex'), events FROM made JOIN c USING (id))
+  SELECT id FROM made`;
+
+const AMEND = `WITH moved AS (
+    UPDATE keelson.runs SET seq = $2, updated_at = $3, head = $4, status = $6, owner = CASE WHEN NOT $7 THEN owner END,
+      due_at = CASE WHEN $7 OR owner IS NULL THEN $8 ELSE due_at END
+    WHERE id = $1 RETURNING n)
+  ${ADD_ENTRIES} SELECT n, $2, $3, decode($4, 'hex'), $5 FROM moved`;
+
+const SNAPSHOT = `INSERT INTO keelson.snapshots SELECT n, $3, head, $4, $5 FROM keelson.runs WHERE id = $1 AND head = $2
+  ON CONFLICT (run) DO UPDATE SET (seq, head, checksum, state) = (excluded.seq, excluded.head, excluded.checksum, excluded.state)`;
+
+const NEWS = tableOf<{ run: string; head?: string; key: string; now: string }>([
+  ["run", "text", ({ run }) => run],
+  ["head", "text", ({ head }) => head],
+  ["key", "text", ({ key }) => key],
+  ["now", "text", ({ now }) => now],
+]);
+const CONCERNED = `${matches("effect", "c.key")} AND c.head = (SELECT head FROM keelson.runs WHERE id = c.run)`;
+const RECORD_EFFECTS = `WITH c AS (SELECT * FROM ${NEWS.from}),
+  freed AS (DELETE FROM keelson.resource_claims USING c WHERE now = 'settled' AND ${CONCERNED})
+  UPDATE keelson.resource_claims SET held = ${JOURNALED}, unknown = (now = 'unknown')
+  FROM c WHERE now <> 'settled' AND held > 0 AND ${CONCERNED}`;
+
+const WRITTEN = `SELECT r.id FROM unnest($1::text[], $2::int[], $3::text[]) AS c(id, seq, hash)
+  JOIN keelson.runs r USING (id) JOIN keelson.entries e ON run = n AND e.seq = c.seq AND e.hash = decode(c.hash, 'hex')`;
+
+/** A blob that is there already is locked. That counts as a write, without which a commit would not sync. */
+function putBlobs(blobs: Blob[]): Statement[] {
+  const sorted = [...new Map(blobs.map(({ hash, bytes }) => [hash, bytes]))].sort(([a], [b]) =>
+    a < b ? -1 : 1,
+  );
+  const statements: Statement[] = [];
+  for (let at = 0; at < sorted.length; at += BLOBS_AT_ONCE) {
+    const some = sorted.slice(at, at + BLOBS_AT_ONCE);
+    const rows = some.map((_, index) => `(decode($${2 * index + 1}, 'hex'), $${2 * index + 2})`);
+    statements.push([
+      `INSERT INTO keelson.blobs VALUES ${rows} ON CONFLICT (hash) DO UPDATE SET bytes = NULL WHERE false`,
+      ...some.flat(),
+    ]);
+  }
+  return statements;
+}
+
+/** What is written once the runs are locked, and so sees every claim that was made before. */
+function attachments(changes: Change[], blobs: Blob[]): Statement[] {
+  const statements: Statement[] = [];
+  const news = new Map<string, Parameters<typeof NEWS.of>[0][number]>();
+  for (const { run, entry, snapshot, effects } of changes) {
+    if (snapshot)
+      statements.push([SNAPSHOT, run, snapshot.head, snapshot.seq, snapshot.checksum, snapshot.state]);
+    for (const effect of effects)
+      if (news.get(effect.key)?.now !== "settled")
+        news.set(effect.key, { run, head: entry?.hash, ...effect });
+  }
+  if (news.size > 0) statements.push([RECORD_EFFECTS, ...NEWS.of([...news.values()])]);
+  return [...statements, ...putBlobs(blobs)];
+}
+
+function moves(changes: Change[], { worker, leaseMs }: Lease, renew: boolean): Statement[] {
+  const advances = changes.filter(({ create }) => !create);
+  const creations = changes.filter(({ create, entry }) => create && entry);
+  const statements: Statement[] = [];
+  if (advances.length > 1)
+    statements.push([
+      `SELECT count(*) FROM (${LOCK_OWNED}) AS locked`,
+      advances.map(({ run }) => run),
+      worker,
+    ]);
+  if (advances.length > 0)
+    statements.push([ADVANCE, worker, renew ? leaseMs : null, ...ADVANCES.of(advances)]);
+  if (creations.length > 0) statements.push([CREATE, worker, leaseMs, ...CREATIONS.of(creations)]);
+  return statements;
+}
+
+/** One round trip, whatever the batch holds. */
+export function commit(db: Connections, batch: Batch): Promise<boolean[]> {
+  const { changes, blobs, sync, blobsAhead = false } = batch;
+  const statements = [
+    begin(sync || blobsAhead),
+    ...moves(changes, batch, sync),
+    ...attachments(changes, blobs),
+  ];
+  if (changes.some(({ create }) => create?.mailbox !== undefined)) statements.push(notify(db.address));
+  return db.session(async (send, again) => {
+    // If only the reply was lost, the fence now refuses what was taken then. The journal knows which that was.
+    const written: Statement[] = again
+      ? [
+          [
+            WRITTEN,
+            changes.map(({ run }) => run),
+            changes.map(({ entry }) => entry?.seq),
+            changes.map(({ entry }) => entry?.hash),
+          ],
+        ]
+      : [];
+    const taken = new Set((await send([...statements, ...written, COMMIT])).flat().map(({ id }) => id));
+    return changes.map(({ run }) => taken.has(run));
+  });
+}
+
+export function amend(
+  db: Connections,
+  ...[run, seq, blobs, decide]: Parameters<Store["amend"]>
+): Promise<void> {
+  let change: Change | undefined;
+  return db.session(async (send) => {
+    const lock: Statement = ["SELECT head FROM keelson.runs WHERE id = $1 FOR NO KEY UPDATE", run];
+    const [, [locked] = [], rows] = await send([begin(true), lock, [ENTRIES, run, seq, null]]);
+    const newer = rows as unknown as Entry[];
+    change ??= decide(newer);
+    const entry = change?.entry;
+    if (!change || !entry || newer.some(({ hash }) => hash === entry.hash))
+      return void (await send([COMMIT]));
+    if (locked?.head !== change.after) {
+      const message = `${db.address.shown} was interrupted while ${run} was being changed. Nothing was recorded: try again.`;
+      throw new KeelsonError("database_busy", message);
+    }
+    const { status, release } = change;
+    const dueAt = release?.dueAt && Math.ceil(release.dueAt);
+    await send([
+      [AMEND, run, entry.seq, entry.at, entry.hash, entry.events, status, hasEnded(status), dueAt],
+      ...attachments([change], blobs),
+      notify(db.address),
+      COMMIT,
+    ]);
+  });
+}
