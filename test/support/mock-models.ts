@@ -1,3 +1,5 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { IncomingMessage } from "node:http";
 import { createAnthropic } from "@ai-sdk/anthropic";
 import { createGoogleGenerativeAI } from "@ai-sdk/google";
 import { createOpenAI } from "@ai-sdk/openai";
@@ -5,6 +7,21 @@ import { LLMock } from "@copilotkit/aimock";
 import { tool } from "keelson";
 import { onTestFinished } from "vitest";
 import { z } from "zod";
+
+// Each mock server makes an AsyncLocalStorage for its requests, and leaves it on. Before Node 24, every promise in
+// the process then pays for every server that there has been. These are the ones that are on.
+const requestScopes = new Set<AsyncLocalStorage<unknown>>();
+const { run } = AsyncLocalStorage.prototype;
+AsyncLocalStorage.prototype.run = function (store, ...rest) {
+  if (store instanceof IncomingMessage) requestScopes.add(this);
+  return run.call(this, store, ...rest);
+};
+
+async function stop(server) {
+  await server.stop();
+  for (const scope of requestScopes) scope.disable();
+  requestScopes.clear();
+}
 
 export function calls(...list) {
   return {
@@ -34,7 +51,7 @@ export async function mockModels(script) {
     },
   });
   await server.start();
-  onTestFinished(() => server.stop());
+  onTestFinished(() => stop(server));
   return { server, requests, url: server.url, spec: `${server.url}/v1#scripted` };
 }
 
