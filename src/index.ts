@@ -1,6 +1,7 @@
 export { agent, generate } from "./agent/agent.ts";
 export { excerpt } from "./agent/governor/excerpt.ts";
 export { type OutputPart, type ToolOutput, toolOutput } from "./agent/governor/output.ts";
+export { jsonSchemaOf } from "./agent/json-schema.ts";
 export {
   type AgentView,
   type Conversation,
@@ -43,7 +44,7 @@ export type { Problem } from "./core/check.ts";
 export { type ErrorCode, KeelsonError } from "./core/error.ts";
 export type { Event, Resolution } from "./core/events.ts";
 export type { Plan } from "./core/plan.ts";
-export type { Ref, Status, UndoReport } from "./core/ref.ts";
+export type { Ref, Status, StepStatus, UndoReport } from "./core/ref.ts";
 export type { StepProblem } from "./core/steps.ts";
 export type { RuntimeOptions } from "./create-runtime.ts";
 export { createRuntime, defineConfig } from "./create-runtime.ts";
@@ -53,6 +54,7 @@ export type { Builder, OpenBuilder } from "./graph/builder.ts";
 export type { Amounts, Context, Reservation, Rework, Services } from "./graph/context.ts";
 export {
   type AuthorizeRequest,
+  type Awaitable,
   type Effect,
   effect,
   type Lookup,
@@ -69,8 +71,16 @@ export type {
   MemoryRange,
   TenantOption,
 } from "./graph/memory.ts";
-export { type Attempts, type Deed, goto, type Pass, quorum, type Undo, type Verdict } from "./graph/options.ts";
-export { type PlanTool, type PlanTools, planTool } from "./graph/orchestration.ts";
+export {
+  type Attempts,
+  type Deed,
+  goto,
+  type Pass,
+  quorum,
+  type Undo,
+  type Verdict,
+} from "./graph/options.ts";
+export { inputSchemaOf, type PlanTool, type PlanTools, planTool } from "./graph/orchestration.ts";
 export type { PlanData, PlanStep } from "./graph/planned-steps.ts";
 export { isWorkflow, type Workflow } from "./graph/program.ts";
 export type { Issue, Schema } from "./graph/schema.ts";

@@ -2,7 +2,7 @@ import type { Decision } from "./decision.ts";
 import { shortfall } from "./envelope.ts";
 import type { TaskResult } from "./events.ts";
 import { type FanNode, known, type OrchestrateNode } from "./plan.ts";
-import { type Failure, failure, type Ref } from "./ref.ts";
+import { type Failure, failure, type Ref, type StepStatus } from "./ref.ts";
 import { goWrong } from "./routes.ts";
 import { type Opening, openScope, stopChildren } from "./scopes.ts";
 import { type Fan, type Scope, visitOf } from "./state.ts";
@@ -75,10 +75,21 @@ export function advanceFan(decision: Decision, scope: Scope, node: FanNode): voi
   }
 }
 
+function progressOf({ steps, order }: NonNullable<Fan["planned"]>, fan: Fan): Record<string, StepStatus> {
+  const started = new Set(order.ready.slice(0, fan.opened));
+  const statusOf = (step: number): StepStatus => {
+    const ending = fan.endings[step];
+    if (!ending) return started.has(step) ? "stopped" : "not started";
+    return ending.status === "done" ? "done" : "failed";
+  };
+  return Object.fromEntries(steps.map(({ id }, step) => [id, statusOf(step)]));
+}
+
 function missed(node: FanNode, fan: Fan, at: string): Failure {
   const first = fan.firstMiss === undefined ? undefined : fan.endings[fan.firstMiss];
   // A join of all passes on the branch's own ending, so that its error and class reach the caller.
-  if (node.join.kind === "all" && first && first.status !== "done") return first;
+  if (node.join.kind === "all" && first && first.status !== "done")
+    return fan.planned ? { ...first, fault: { ...first.fault, steps: progressOf(fan.planned, fan) } } : first;
   const reasons: string[] = [];
   for (let branch = 0; branch < fan.opened && reasons.length < REASONS_SHOWN; branch++) {
     const ending = fan.endings[branch];

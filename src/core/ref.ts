@@ -25,8 +25,12 @@ export interface Fault {
   last?: Ref;
   /** What became of each finished node that has an undo, in the order in which they were undone. */
   undo?: UndoReport[];
+  /** How far each step of a plan had got when one of them failed. */
+  steps?: Record<string, StepStatus>;
   stack?: string;
 }
+
+export type StepStatus = "done" | "failed" | "stopped" | "not started";
 
 /** `skipped` was left alone, because a person had given up on an effect. */
 export interface UndoReport {

@@ -32,7 +32,7 @@ class Assembly {
     );
   }
 
-  #error({ name, message, code, at, detail, last, undo }: Fault): RunError {
+  #error({ name, message, code, at, detail, last, undo, steps }: Fault): RunError {
     return this.#seal({
       name,
       message,
@@ -40,6 +40,7 @@ class Assembly {
       ...(at ? { node: at.slice(1) } : {}),
       ...(last ? { last: this.value(last) } : {}),
       ...(detail ? (this.value(detail) as object) : {}),
+      ...(steps ? { steps: this.#seal({ ...steps }) } : {}),
       ...(undo ? { undo: this.#seal(undo.map((report) => this.#seal({ ...report }))) } : {}),
     });
   }

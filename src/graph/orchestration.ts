@@ -77,10 +77,10 @@ const TOOL_PARTS = [
 
 type Tool = Omit<PlannedTool, "flow"> & { draft: FlowDraft; schema?: Schema };
 
-/** The schema that the steps of a tool must fit. */
-export function planToolSchema(tool: AnyPlanTool | Workflow): Schema | undefined {
+/** The schema that the input of a workflow, or of a plan's tool, must fit. */
+export function inputSchemaOf(tool: AnyPlanTool | Workflow): Schema | undefined {
   if (isWorkflow(tool)) return definitionOf(tool).code[0]?.[0]?.schema;
-  return tool.input ?? ("run" in tool && isWorkflow(tool.run) ? planToolSchema(tool.run) : undefined);
+  return tool.input ?? ("run" in tool && isWorkflow(tool.run) ? inputSchemaOf(tool.run) : undefined);
 }
 
 /** A step's flow is given its input as planned, and the outputs of the steps that it needs. */
@@ -130,7 +130,7 @@ function toolOf(label: string, given: AnyPlanTool | Workflow, labels: string[], 
     requires: [...new Set(requires)],
     budget: limits,
     draft: { name: label, nodes },
-    schema: planToolSchema(given),
+    schema: inputSchemaOf(given),
   };
 }
 

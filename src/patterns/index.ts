@@ -1,3 +1,10 @@
+export {
+  type FailedPlan,
+  type PlanAndExecuteOptions,
+  type PlanAndExecuteResult,
+  type PlanRequest,
+  planAndExecute,
+} from "./action/plan-and-execute.ts";
 export { type Judge, judgement, type Question, type Rule } from "./judgement.ts";
 export type { OtherwiseOptions } from "./otherwise.ts";
 export {

@@ -1,6 +1,6 @@
 import type { Event, PassRecord, Resolution } from "../core/events.ts";
 import type { Plan } from "../core/plan.ts";
-import type { Ref, Status, UndoReport } from "../core/ref.ts";
+import type { Ref, Status, StepStatus, UndoReport } from "../core/ref.ts";
 import type { Artifact, ByteRange } from "../values/artifact.ts";
 import type { Hold } from "../verify/audit.ts";
 import type { Invariants } from "../verify/invariants.ts";
@@ -17,6 +17,8 @@ export interface RunError {
   cause?: unknown;
   /** What became of each finished node that has an undo. */
   undo?: readonly UndoReport[];
+  /** How far each step of a plan had got when one of them failed. */
+  steps?: Readonly<Record<string, StepStatus>>;
   [field: string]: unknown;
 }
 

@@ -102,9 +102,13 @@ test("on failure, dependants never start and finished steps are undone before th
     step("s", "ship", 0, "b"),
     step("z", "price", "z", "s"),
   ];
-  const onError = (error) => ({ node: error.node, log: [...log] });
+  const onError = (error) => ({ node: error.node, steps: error.steps, log: [...log] });
   const { output } = await (await start()).run(running(tools, { onError }), { steps });
-  expect(output).toEqual({ node: "work/steps.s/call", log: ["pay 1", "pay 2", "refund 2", "refund 1"] });
+  expect(output).toEqual({
+    node: "work/steps.s/call",
+    steps: { "a-ok": "done", a: "done", "b-ok": "done", b: "done", s: "failed", z: "not started" },
+    log: ["pay 1", "pay 2", "refund 2", "refund 1"],
+  });
 });
 
 test("a check that fails stops the step that it guards, and a missing field is named", async () => {
