@@ -37,3 +37,16 @@ export async function bundle(entryPoints, outdir, plugins = []) {
     plugins,
   });
 }
+
+/** Writes the code that runs in Temporal's sandbox as one file, for the installed SDK to put its own code round. */
+export async function bundleTemporalWorkflow(outfile) {
+  await build({
+    absWorkingDir: root,
+    entryPoints: ["src/temporal/workflow/index.ts"],
+    outfile,
+    bundle: true,
+    packages: "external",
+    format: "esm",
+    target: "node20.19",
+  });
+}

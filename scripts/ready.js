@@ -54,9 +54,12 @@ const settings = ["package.json", "scripts/bundle.js", "tsconfig.json", "tsconfi
 
 await refresh("dist/.built", [...settings, ...sources], async () => {
   console.error("Building…");
-  const { bundle, EXPORTED, PRIVATE } = await import("./bundle.js");
+  const { bundle, bundleTemporalWorkflow, EXPORTED, PRIVATE } = await import("./bundle.js");
   rmSync(join(root, "dist"), { recursive: true, force: true });
-  await bundle([...Object.values(EXPORTED), ...PRIVATE], "dist").catch((error) => {
+  await Promise.all([
+    bundle([...Object.values(EXPORTED), ...PRIVATE], "dist"),
+    bundleTemporalWorkflow("dist/temporal/workflow.js"),
+  ]).catch((error) => {
     // esbuild has printed these.
     if (error.errors) process.exit(1);
     throw error;

@@ -5,6 +5,7 @@ import { officeOf } from "./mailboxes/office.ts";
 import type { Machine } from "./ports/machine.ts";
 import { Catalog } from "./runtime/catalog.ts";
 import type { HostOptions, Runtime } from "./runtime/options.ts";
+import type { RemoteHost } from "./runtime/remote.ts";
 import { SqlHost } from "./runtime/sql-host.ts";
 import { THIS_MACHINE } from "./runtime/this-machine.ts";
 import { openStore } from "./stores/open.ts";
@@ -31,6 +32,7 @@ export async function openRuntime(options: RuntimeOptions, machine: Machine): Pr
   const settings = new Settings("createRuntime", "invalid_option");
   settings.only(options, [
     "db",
+    "host",
     "workflows",
     "mailboxes",
     "model",
@@ -51,12 +53,27 @@ export async function openRuntime(options: RuntimeOptions, machine: Machine): Pr
     100,
   );
 
-  const catalog = new Catalog();
+  const { host } = options;
+  if (host !== undefined && typeof Object(host).connect !== "function")
+    settings.refuse('host must be made by temporal() from "keelson/temporal".');
+  const hostFor = async (name: string): Promise<RemoteHost> =>
+    host ?? (await import("./temporal/host.ts")).hostNamed(name);
+
+  const catalog = new Catalog(host?.name);
   for (const workflow of workflows) catalog.declare(workflow);
   const office = officeOf(options.mailboxes ?? {}, catalog);
   const secrets = new Secrets(options.secrets);
   const models = await Desk.open(options.model, secrets);
   const store = await openStore(db, machine.now);
   const timed = store.now ? { ...machine, now: store.now.bind(store) } : machine;
-  return SqlHost.open(store, { ...options, machine: timed, catalog, secrets, leaseMs, models, office });
+  return SqlHost.open(store, {
+    ...options,
+    machine: timed,
+    catalog,
+    secrets,
+    leaseMs,
+    models,
+    office,
+    hostFor,
+  });
 }

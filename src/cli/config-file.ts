@@ -23,17 +23,20 @@ export async function loadConfig(given?: string): Promise<ConfigFile> {
   if (existsSync(absolute)) process.chdir(dirname(absolute));
   const { path, exported } = await loadModule(absolute, file);
   const options = [exported.default, Object(exported.default).default, exported].find(
-    (each) => "mailboxes" in Object(each),
+    (each) => "mailboxes" in Object(each) || "workflows" in Object(each),
   );
   if (!options)
     throw new KeelsonError(
       "invalid_workflow",
-      `${file} declares no mailboxes. It should end with: export default defineConfig({ mailboxes: { … } })`,
+      `${file} declares no mailboxes or workflows. It should end with: export default defineConfig({ mailboxes: { … } })`,
     );
   if ("db" in options)
     throw new KeelsonError(
       "invalid_option",
       `${file} names a database, which the other commands would not find. Pass --db instead.`,
     );
-  return { path, options: options === exported ? { mailboxes: options.mailboxes } : options };
+  return {
+    path,
+    options: options === exported ? { mailboxes: options.mailboxes, workflows: options.workflows } : options,
+  };
 }

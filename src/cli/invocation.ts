@@ -17,12 +17,15 @@ import { isInProject, loadWorkflowFile, type Origin, originOf, type WorkflowFile
 export interface CommonFlags {
   db?: string;
   json?: boolean;
+  temporal?: string;
 }
 
 export interface CodeFlags {
   file?: string;
   model?: string[];
 }
+
+const hosts = (): Promise<typeof import("../temporal/host.ts")> => import("../temporal/host.ts");
 
 /** One use of the command: its streams, and the runtime that it has open. */
 export class Invocation {
@@ -38,11 +41,13 @@ export class Invocation {
   /** While set, Ctrl-C and SIGTERM do this instead. */
   onStop?: () => void;
   readonly #db: string;
+  readonly #temporal?: string;
   #runtime?: Runtime;
 
-  constructor({ db, json = false }: CommonFlags) {
+  constructor({ db, json = false, temporal }: CommonFlags) {
     this.terminal = new Terminal(json);
     this.hint = hinting(db);
+    this.#temporal = temporal;
     this.#db =
       db === undefined
         ? resolve(DEFAULT_DATABASE)
@@ -76,16 +81,22 @@ export class Invocation {
     const { options, path } = file;
     this.origin = { file: path, cwd: process.cwd(), model };
     await this.close();
+    const host = this.#temporal === undefined ? options.host : (await hosts()).temporal(this.#temporal);
     let warned = "";
     this.#runtime = await createRuntime({
       onError: (error) => {
         // A failure of the database also reaches the command itself, which reports it once.
-        if ((error instanceof KeelsonError && !watch) || warned === messageOf(error)) return;
+        if (
+          (error instanceof KeelsonError && error.code !== "host_unavailable" && !watch) ||
+          warned === messageOf(error)
+        )
+          return;
         warned = messageOf(error);
         this.terminal.note(`warning: ${warned}`);
       },
       ...options,
       db: this.#db,
+      host,
       model: model ?? options.model,
       workflows: [...(options.workflows ?? []), ...("workflow" in file ? [file.workflow] : [])],
       adopt: watch !== undefined,
@@ -98,13 +109,18 @@ export class Invocation {
     return this.#runtime;
   }
 
-  /** Opens the database with the code of a run, from the folder that the run was started in. */
+  /** Opens the database with the code of a run, on its host and from the folder that the run was started in. */
   async workerFor(id: string, flags: CodeFlags): Promise<Runtime> {
     const summary = await (await this.reader()).summary(splitId(id).run);
     const origin = originOf(summary.origin);
+    const open = async (file: WorkflowFile | ConfigFile, model?: string[]): Promise<Runtime> => {
+      if (file.options.host?.name === summary.host) return this.worker(file, model);
+      const host = summary.host === undefined ? undefined : (await hosts()).hostNamed(summary.host);
+      return this.worker({ ...file, options: { ...file.options, host } }, model);
+    };
     if (summary.mailbox !== undefined) {
       const config = flags.file ?? (origin && isInProject(origin) ? origin.file : undefined);
-      return this.worker(await loadConfig(config), flags.model);
+      return open(await loadConfig(config), flags.model);
     }
     const file = flags.file ?? (origin && isInProject(origin) ? origin.file : undefined);
     if (file === undefined) {
@@ -116,7 +132,7 @@ export class Invocation {
     }
     const path = resolve(file);
     if (origin && existsSync(origin.cwd)) process.chdir(origin.cwd);
-    return this.worker(await loadWorkflowFile(path), flags.model ?? origin?.model);
+    return open(await loadWorkflowFile(path), flags.model ?? origin?.model);
   }
 
   /** Drives a run until it ends or needs a person. */

@@ -18,6 +18,7 @@ export interface SubmitFlags {
   correlation?: string;
   priority?: number;
   wait?: boolean;
+  temporal?: string;
 }
 
 export interface WorkFlags {
@@ -45,7 +46,11 @@ export async function submit(invocation: Invocation, mailbox: string, flags: Sub
     priority,
     origin,
   });
-  const work = hint("work", ...(config === undefined ? [] : ["--config", config]));
+  const work = hint(
+    "work",
+    ...(config === undefined ? [] : ["--config", config]),
+    ...(flags.temporal === undefined ? [] : ["--temporal", flags.temporal]),
+  );
   if (!flags.wait) {
     const { status, correlation: shared } = await runtime.summary(id);
     terminal.result({ id, created, mailbox, correlation: shared, status }, () =>
@@ -115,7 +120,8 @@ export async function work(invocation: Invocation, flags: WorkFlags): Promise<nu
   });
   await runtime.work({ mailboxes: flags.mailbox, slots: flags.slots });
   const served = flags.mailbox ?? Object.keys(config.options.mailboxes ?? {});
-  terminal.note(`Serving ${served.join(", ")} as process ${process.pid}. Ctrl-C or SIGTERM drains it.`);
+  const names = [...served, ...(config.options.workflows ?? []).map(({ name }) => name)];
+  terminal.note(`Serving ${names.join(", ")} as process ${process.pid}. Ctrl-C or SIGTERM drains it.`);
   await told;
   terminal.note(`Draining: tasks in hand have ${flags.grace} to end. Ask again to stop at once.`);
   const began = performance.now();

@@ -36,6 +36,7 @@ const STATUSES = [
 ];
 const MODEL =
   "openai:NAME, anthropic:NAME, google:NAME, or an OpenAI-compatible URL#NAME; repeat it for fallbacks";
+const TEMPORAL = "use the Temporal cluster at HOST:PORT[/NAMESPACE[/QUEUE]]";
 const ASK = "show each review and ask for the answer here";
 
 /** Reads a command line. It throws Commander's error for wrong usage, and after printing help. */
@@ -81,6 +82,7 @@ export function parseOrder(argv: string[]): Order | undefined {
     .option("--input <json>", "the input: JSON, @FILE, or @- for standard input")
     .option("--key <key>", "the same key with the same input resumes the same run")
     .option("--tenant <name>", "whose it is: keys and memory are kept apart by tenant")
+    .option("--temporal <address>", TEMPORAL)
     .option("--model <spec>", MODEL, gather)
     .option("--ask", ASK);
   withCode(add("resume <run>", "carry on a run that was interrupted or answered", resume)).option(
@@ -99,6 +101,7 @@ export function parseOrder(argv: string[]): Order | undefined {
     .option("--tenant <name>", "whose it is: keys and memory are kept apart by tenant")
     .option("--correlation <id>", "follows the task through every task that it hands on")
     .option("--priority <n>", "a higher one goes first within the mailbox (default: 0)", Number)
+    .option("--temporal <address>", TEMPORAL)
     .option("--wait", "wait until it ends or needs a person, and exit as run does");
   configured(
     add("work", "serve the mailboxes until told to stop", (invocation, _, flags: WorkFlags) =>
@@ -107,6 +110,7 @@ export function parseOrder(argv: string[]): Order | undefined {
   )
     .option("--mailbox <name>", "serve only this one; repeat it for more", gather)
     .option("--slots <n>", "the most tasks in hand at once (default: 32)", count)
+    .option("--temporal <address>", TEMPORAL)
     .option("--grace <duration>", "how long tasks in hand get when it is told to stop", "30s")
     .option("--model <spec>", MODEL, gather);
   const fetching: Command = add(
@@ -119,6 +123,7 @@ export function parseOrder(argv: string[]): Order | undefined {
     .option("--at <version>", "an earlier version", count)
     .option("--change <json>", "a change, with any of role, state and decisions: JSON or @FILE");
   add("chat <file>", "talk with an agent, in a thread that is kept", chat)
+    .option("--temporal <address>", TEMPORAL)
     .option("--thread <id>", "the thread to carry on, or to start")
     .option("--model <spec>", MODEL, gather);
   const evaluating: Command = add(

@@ -33,6 +33,7 @@ export type ErrorCode =
   | "database_busy"
   | "database_unavailable"
   | "disk_full"
+  | "host_unavailable"
   | "runtime_closed";
 
 const BRAND = Symbol.for("keelson.error");

@@ -21,6 +21,11 @@ export function commandOf({ visit }: Scope): Command | undefined {
   return { type: "acquire", resource: effect.resource, key: effect.key };
 }
 
+/** Whether this very attempt is still the one that its scope is waiting for. */
+export function isRunning(state: State, scope: string, attempt: number): boolean {
+  return state.scopes[scope]?.visit?.task?.attempt === attempt;
+}
+
 /** When the host must give a scope `tick`. Infinity if never. */
 export function wakeTimeOf({ visit, deadline, waits, stopping }: Scope): number {
   const retry = visit?.task?.notBefore ?? Infinity;

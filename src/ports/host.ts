@@ -136,6 +136,8 @@ export interface RunSummary {
   tenant?: string;
   /** The run that handed this task on. */
   parent?: string;
+  /** Set unless the database orders its inputs, as in `temporal:NAMESPACE/QUEUE`. */
+  host?: string;
   /** Whether a live worker holds it. */
   attended: boolean;
   createdAt: number;

@@ -9,19 +9,36 @@ import { type Blob, blobOf } from "../values/vault.ts";
 /** A workflow that this worker can run. */
 export interface Served extends Program {
   name: string;
+  /** It ends in the name of its remote host, if any, so that no store leases a run to another host's worker. */
   shape: string;
   planBlob: Blob;
   planStored?: boolean;
 }
 
+/** The remote host that orders a run's inputs, if the database does not. */
+export function hostOf({ shape }: { shape: string }): string | undefined {
+  return shape.split("@")[1];
+}
+
+/** A shape without its host. */
+export function bareShape(shape: string): string {
+  return shape.split("@")[0] ?? shape;
+}
+
 /** The workflows that a worker has, by shape: any code of the same shape can carry a run on. */
 export class Catalog {
+  /** The name of the remote host that its runs are started on. */
+  readonly host?: string;
   readonly #served = new WeakMap<Workflow, Served>();
   readonly #byShape = new Map<string, Served>();
   readonly #byName = new Map<string, Served>();
 
   /** The runs that were started here with other code than their shape's usual. */
   readonly #pinned = new Map<string, Served>();
+
+  constructor(host?: string) {
+    this.host = host;
+  }
 
   /** As `add`, for the workflows that a runtime is created with. */
   declare(workflow: Workflow): void {
@@ -38,7 +55,7 @@ export class Catalog {
         "That is not a workflow. A workflow ends with .done(output).",
       );
     }
-    const served = this.#served.get(workflow) ?? serve(workflow);
+    const served = this.#served.get(workflow) ?? serve(workflow, this.host);
     this.#served.set(workflow, served);
     if (!this.#byShape.has(served.shape)) this.#byShape.set(served.shape, served);
     this.#byName.set(served.name, served);
@@ -57,8 +74,9 @@ export class Catalog {
     this.#pinned.delete(run);
   }
 
+  /** Code fits a run on any host, and so can check an answer to it. */
   codeFor({ id, shape }: { id: string; shape: string }): Served | undefined {
-    return this.#pinned.get(id) ?? this.#byShape.get(shape);
+    return this.#pinned.get(id) ?? this.#byShape.get(shapeOn(this.host, bareShape(shape)));
   }
 
   named(name: string): Served | undefined {
@@ -66,7 +84,11 @@ export class Catalog {
   }
 }
 
-function serve(workflow: Workflow): Served {
+function shapeOn(host: string | undefined, bare: string): string {
+  return host === undefined ? bare : `${bare}@${host}`;
+}
+
+function serve(workflow: Workflow, host?: string): Served {
   const { plan, code } = definitionOf(workflow);
   const root = known(plan.flows[0], "a root flow");
   const done = root.nodes.at(-1);
@@ -78,7 +100,7 @@ function serve(workflow: Workflow): Served {
     name: root.name,
     plan,
     code,
-    shape: sha256(shapeOf(plan)).slice(0, 32),
+    shape: shapeOn(host, sha256(shapeOf(plan)).slice(0, 32)),
     planBlob: blobOf(JSON.stringify(plan)),
   };
 }

@@ -13,7 +13,7 @@ import type { Replica } from "./replica.ts";
 import type { Runs } from "./runs.ts";
 
 /** A run whose next timer is further off than this is put down, and holds no memory meanwhile. */
-const MAX_IDLE_MS = 5000;
+export const MAX_IDLE_MS = 5000;
 
 export interface Station extends Means {
   worker: string;
@@ -32,6 +32,20 @@ export type Parting =
   | { reason: "taken" | "rewound" }
   | { reason: "failed"; error: unknown };
 
+/** A worker's hold on a run whose lease it has. */
+export interface Helm {
+  readonly replica: Replica;
+  /** The last entry that it knows to be in the journal. */
+  readonly stored: Position;
+  readonly parted: Promise<Parting>;
+  readonly failed: boolean;
+  submit(submission: Submission): void;
+  /** Reads the run from the database, as after a claim, a conflict or someone else's commit. */
+  reload(): void;
+  /** Starts nothing more, and gives the run up once its attempts have ended, or at once. */
+  leave(when: "when idle" | "now"): void;
+}
+
 interface Flight {
   at: number;
   submissions: Submission[];
@@ -45,9 +59,8 @@ interface Flight {
  * Drives one run while this worker holds its lease. Inputs wait in the inbox and are decided just before
  * a commit, so a conflict is met by putting them back, reloading and deciding them again.
  */
-export class Driver implements Writer, Principal {
+export class Driver implements Helm, Writer, Principal {
   replica: Replica;
-  /** The last entry that it knows to be in the journal. */
   stored: Position;
   readonly parted: Promise<Parting>;
   readonly #station: Station;
@@ -85,14 +98,12 @@ export class Driver implements Writer, Principal {
     this.#station.committer.wake(this);
   }
 
-  /** Reads the run from the database, as after a claim, a conflict or someone else's commit. */
   reload(): void {
     if (this.#loading || this.#flight || this.#parting) return;
     this.#loading = true;
     this.#load().catch((error: unknown) => this.fail(error));
   }
 
-  /** Starts nothing more, and gives the run up once its attempts have ended, or at once. */
   leave(when: "when idle" | "now"): void {
     this.#leaving = when;
     this.#station.committer.wake(this);

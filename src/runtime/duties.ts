@@ -43,7 +43,7 @@ export interface Means {
 }
 
 /** Something under way for one scope. `id` says what for, so that a change in the state can be seen. */
-interface Duty {
+export interface Duty {
   id: number | string;
   drop(): void;
   interrupt?(): void;
@@ -73,9 +73,10 @@ export class Duties {
       command?.type === "watch" ? command.attempt : command?.type === "acquire" ? command.key : undefined;
     if (dropUnless(this.#commands, id, wanted) && scope) {
       if (command?.type === "acquire") {
-        this.#commands.set(id, this.#acquire(id, command.resource, command.key));
+        this.#commands.set(id, acquire(this.#run, this.#means.resources, id, command.resource, command.key));
       } else if (command?.type === "watch") {
-        if (started.has(command.attempt)) this.#commands.set(id, this.#launch(scope, command.attempt));
+        if (started.has(command.attempt))
+          this.#commands.set(id, launch(this.#run, this.#code, this.#means, scope, command.attempt));
         else this.#run.submit({ input: { type: "lose", scope: id, attempt: command.attempt } });
       }
     }
@@ -96,19 +97,6 @@ export class Duties {
     }
   }
 
-  /** Code that blocked the event loop past a deadline must not get its result in ahead of the timer. */
-  #tickOverdue(id: string): void {
-    const { scopes } = this.#run.replica.state;
-    for (
-      let scope = scopes[id];
-      scope;
-      scope = scope.parent === undefined ? undefined : scopes[scope.parent]
-    ) {
-      if (wakeTimeOf(scope) <= this.#clock.now())
-        this.#run.submit({ input: { type: "tick", scope: scope.id } });
-    }
-  }
-
   #wait(scope: string, time: number): Duty {
     const fire = (): void => {
       this.#timers.delete(scope);
@@ -117,80 +105,93 @@ export class Duties {
     const timer = this.#clock.after(Math.max(0, time - this.#clock.now()), fire);
     return { id: time, drop: timer.cancel };
   }
+}
 
-  #acquire(scope: string, resource: string, key: string): Duty {
-    const run = this.#run;
-    const drop = this.#means.resources.want({
-      resource,
-      key,
-      run: run.replica.identity.id,
-      // After a reload the head may be that of a later state, in which another worker has already sent this.
-      head: () => (run.replica.state.scopes[scope]?.visit?.effect?.key === key ? run.stored.head : ""),
-      acquired: () => run.submit({ input: { type: "acquired", scope, key } }),
-      blocked: (heldBy) => run.submit({ input: { type: "blocked", scope, key, heldBy } }),
-      fail: (error) => run.fail(error),
-    });
-    return { id: key, drop };
-  }
+/** Asks the ledger for a resource, until the duty is dropped. */
+export function acquire(
+  run: Principal,
+  resources: Resources,
+  scope: string,
+  resource: string,
+  key: string,
+): Duty {
+  const drop = resources.want({
+    resource,
+    key,
+    run: run.replica.identity.id,
+    // After a reload the head may be that of a later state, in which another worker has already sent this.
+    head: () => (run.replica.state.scopes[scope]?.visit?.effect?.key === key ? run.stored.head : ""),
+    acquired: () => run.submit({ input: { type: "acquired", scope, key } }),
+    blocked: (heldBy) => run.submit({ input: { type: "blocked", scope, key, heldBy } }),
+    fail: (error) => run.fail(error),
+  });
+  return { id: key, drop };
+}
 
-  #launch(scope: Scope, attempt: number): Duty {
-    const run = this.#run;
-    const { identity, plan, state } = run.replica;
-    const visit = visitOf(scope);
-    const { role } = known(visit.task, "a started task");
-    const ask = (submission: Submission): Promise<Refusal | undefined> =>
-      new Promise((settled) => run.submit({ ...submission, settled }));
-    const asLate = (result: TaskResult): Submission => ({
-      late: { type: "late", scope: scope.id, visit: visit.id, attempt, result },
-      receipt: role === "send",
-    });
-    const host: HostLine = {
-      available: (resource) => available(run.replica.state, run.replica.state.scopes[scope.id], resource),
-      deadline: () => deadlineOf(run.replica.state, run.replica.state.scopes[scope.id]),
-      reserve: (amount, call) => ask({ input: { type: "reserve", scope: scope.id, attempt, amount, call } }),
-      emit: (chunks, blobs) =>
-        run.submit({ input: { type: "emit", scope: scope.id, attempt, chunks }, blobs }),
-      write: async (blob) => {
-        const refusal = await ask({ blobs: [blob], blobsAhead: true });
-        if (refusal) throw new KeelsonError("cancelled", refusal.message);
-      },
-      permitSend: async () => {
-        const { leaseMs } = this.#means;
-        return (await ask({ input: { type: "send", scope: scope.id, attempt } })) ?? { leaseMs };
-      },
-      late: (result, blobs) => run.submit({ ...asLate(result), blobs }),
-    };
+/** Runs an attempt whose start has been committed, and submits all that it asks and reports. */
+export function launch(
+  run: Principal,
+  code: NodeCode[][],
+  { environment, leaseMs }: Omit<Means, "resources">,
+  scope: Scope,
+  attempt: number,
+): Duty {
+  const { identity, plan, state } = run.replica;
+  const visit = visitOf(scope);
+  const { role } = known(visit.task, "a started task");
+  const ask = (submission: Submission): Promise<Refusal | undefined> =>
+    new Promise((settled) => run.submit({ ...submission, settled }));
+  const asLate = (result: TaskResult): Submission => ({
+    late: { type: "late", scope: scope.id, visit: visit.id, attempt, result },
+    receipt: role === "send",
+  });
+  const host: HostLine = {
+    available: (resource) => available(run.replica.state, run.replica.state.scopes[scope.id], resource),
+    deadline: () => deadlineOf(run.replica.state, run.replica.state.scopes[scope.id]),
+    reserve: (amount, call) => ask({ input: { type: "reserve", scope: scope.id, attempt, amount, call } }),
+    emit: (chunks, blobs) => run.submit({ input: { type: "emit", scope: scope.id, attempt, chunks }, blobs }),
+    write: async (blob) => {
+      const refusal = await ask({ blobs: [blob], blobsAhead: true });
+      if (refusal) throw new KeelsonError("cancelled", refusal.message);
+    },
+    permitSend: async () => (await ask({ input: { type: "send", scope: scope.id, attempt } })) ?? { leaseMs },
+    late: (result, blobs) => run.submit({ ...asLate(result), blobs }),
+  };
 
-    let finished = false;
-    const { environment } = this.#means;
-    const { report, stop, interrupt } = execute({
-      run: identity.id,
-      correlation: identity.correlation,
-      tenant: identity.tenant,
-      plan,
-      code: this.#code,
-      state,
-      scope,
-      host,
-      environment,
-    });
-    report.then(
-      ({ outcome, blobs }) => {
-        finished = true;
-        this.#tickOverdue(scope.id);
-        const worthKeeping = outcome.kind === "succeeded" && (role === "run" || role === "send");
-        const input: Input = { type: "finish", scope: scope.id, attempt, outcome };
-        run.submit({ input, blobs, ...(worthKeeping ? asLate(outcome.result) : {}) });
-      },
-      (error: unknown) => run.fail(error),
-    );
-    const drop = (): void => {
-      if (!finished)
-        stop(
-          new KeelsonError("cancelled", "The attempt was cancelled, or its worker no longer has the run."),
-        );
-    };
-    return { id: attempt, drop, interrupt };
+  let finished = false;
+  const { report, stop, interrupt } = execute({
+    run: identity.id,
+    correlation: identity.correlation,
+    tenant: identity.tenant,
+    plan,
+    code,
+    state,
+    scope,
+    host,
+    environment,
+  });
+  report.then(
+    ({ outcome, blobs }) => {
+      finished = true;
+      tickOverdue(run, environment.machine, scope.id);
+      const worthKeeping = outcome.kind === "succeeded" && (role === "run" || role === "send");
+      const input: Input = { type: "finish", scope: scope.id, attempt, outcome };
+      run.submit({ input, blobs, ...(worthKeeping ? asLate(outcome.result) : {}) });
+    },
+    (error: unknown) => run.fail(error),
+  );
+  const drop = (): void => {
+    if (!finished)
+      stop(new KeelsonError("cancelled", "The attempt was cancelled, or its worker no longer has the run."));
+  };
+  return { id: attempt, drop, interrupt };
+}
+
+/** Code that blocked the event loop past a deadline must not get its result in ahead of the timer. */
+function tickOverdue(run: Principal, clock: Clock, id: string): void {
+  const { scopes } = run.replica.state;
+  for (let scope = scopes[id]; scope; scope = scope.parent === undefined ? undefined : scopes[scope.parent]) {
+    if (wakeTimeOf(scope) <= clock.now()) run.submit({ input: { type: "tick", scope: scope.id } });
   }
 }
 

@@ -33,7 +33,7 @@ export class LateResults {
         } catch (error) {
           const passing =
             error instanceof KeelsonError &&
-            ["disk_full", "database_busy", "database_unavailable"].includes(error.code);
+            ["disk_full", "database_busy", "database_unavailable", "host_unavailable"].includes(error.code);
           if (passing) for (const { input, blobs } of results) this.add(run, input, blobs);
           else report(error);
         }

@@ -8,6 +8,7 @@ import type { ModelChoice } from "../ports/model.ts";
 import type { Notes, NotesChange, Submitted } from "../ports/post.ts";
 import type { Store } from "../ports/store.ts";
 import type { MailboxSummary, TaskReceipts } from "../ports/task.ts";
+import type { RemoteHost } from "./remote.ts";
 
 export interface HostOptions {
   /**
@@ -15,6 +16,8 @@ export interface HostOptions {
    * `.keelson/keelson.db` unless set. `:memory:` keeps nothing.
    */
   db?: string | (Store & Ledger);
+  /** Who orders each run's inputs: the database unless set, or `temporal(…)` from `keelson/temporal`. */
+  host?: RemoteHost;
   /** The workflows whose unfinished runs this process carries on. */
   workflows?: readonly Workflow[];
   /** For agents that name no model: a model object, a spec such as `openai:gpt-5`, or a list to fall back along. */

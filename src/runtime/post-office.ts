@@ -1,12 +1,14 @@
 import { KeelsonError } from "../core/error.ts";
 import { hasEnded } from "../core/ref.ts";
 import { shapeDifference } from "../core/shape.ts";
+import { within } from "../executor/sleep.ts";
 import { Settings } from "../graph/settings.ts";
 import type { Host } from "../ports/host.ts";
 import type { Ledger } from "../ports/ledger.ts";
 import type { Machine } from "../ports/machine.ts";
 import type { Post } from "../ports/post.ts";
 import type { MailboxSummary, TaskReceipts } from "../ports/task.ts";
+import { hostOf } from "./catalog.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { NoteKeeper } from "./notes.ts";
 import type { WorkOptions } from "./options.ts";
@@ -80,7 +82,8 @@ export class PostOffice implements Post {
     const queues = [...new Set(options.mailboxes ?? this.queues.all.keys())].map((name) =>
       this.queues.named(name),
     );
-    if (queues.length === 0) settings.refuse("there is no mailbox to serve. Declare one.");
+    if (queues.length === 0 && !worker.links.own)
+      settings.refuse("there is no mailbox to serve. Declare one.");
     const dispatcher = new Dispatcher(
       this.#runs,
       worker,
@@ -122,18 +125,10 @@ export class PostOffice implements Post {
     const serving = this.#serving && (await this.#serving.catch(() => undefined));
     if (!serving) return stopWorker(graceMs);
     const { machine } = this.#runs;
-    const within = (limitMs: number, work: Promise<void>): Promise<void> =>
-      new Promise((resolve) => {
-        const timer = machine.after(limitMs, resolve);
-        void work.finally(() => {
-          timer.cancel();
-          resolve();
-        });
-      });
     const began = machine.elapsed();
-    await within(graceMs, serving.dispatcher.drain());
+    await within(machine, graceMs, serving.dispatcher.drain());
     await stopWorker(Math.max(0, graceMs - (machine.elapsed() - began)));
-    if (serving.stopSources) await within(SOURCE_GRACE_MS, serving.stopSources());
+    if (serving.stopSources) await within(machine, SOURCE_GRACE_MS, serving.stopSources());
   }
 
   /** Tasks that were handed to an earlier version of a mailbox wait for that version, and must say so. */
@@ -150,6 +145,11 @@ export class PostOffice implements Post {
           ),
         );
       if (!served || served.shape === shape) continue;
+      if (hostOf({ shape }) !== hostOf(served)) {
+        const message = `${those} will not be served here: only a worker of ${hostOf({ shape }) ?? "the SQL host"} takes them.`;
+        report(new KeelsonError("workflow_missing", message));
+        continue;
+      }
       report(
         new KeelsonError(
           "workflow_missing",

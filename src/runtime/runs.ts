@@ -1,12 +1,14 @@
 import { KeelsonError } from "../core/error.ts";
 import type { Input, Refusal } from "../core/inputs.ts";
 import { overdue } from "../core/pending.ts";
-import type { Plan } from "../core/plan.ts";
+import { known, type Plan } from "../core/plan.ts";
+import { hasEnded } from "../core/ref.ts";
 import type { TraceEvent } from "../ports/host.ts";
 import type { Ledger } from "../ports/ledger.ts";
 import type { Machine } from "../ports/machine.ts";
 import type { Change, Entry, RunRecord, Store } from "../ports/store.ts";
 import type { Blob, Vault } from "../values/vault.ts";
+import { hostOf } from "./catalog.ts";
 import { entriesOf, eventsIn } from "./journal.ts";
 import { Replica } from "./replica.ts";
 
@@ -14,11 +16,19 @@ export function isWithin(scope: string, path: string): boolean {
   return scope === path || scope.startsWith(`${path}/`);
 }
 
+/** What came of inputs from outside: the last one's refusal, and whether any added an event. */
+export interface Amended {
+  refusal?: Refusal;
+  changed: boolean;
+}
+
 /** The stored runs, for anyone: reading them and answering them needs neither a lease nor their code. */
 export class Runs {
   readonly store: Store & Ledger;
   readonly vault: Vault;
   readonly machine: Machine;
+  /** Passes inputs to the remote host that orders a run's. Nothing if the run has ended meanwhile. */
+  relay?: (host: string, run: string, inputs: Input[]) => Promise<Amended | undefined>;
   readonly #plans = new Map<string, Plan>();
   readonly #committed: (run: string, entry: Entry) => void;
 
@@ -63,18 +73,26 @@ export class Runs {
     }
   }
 
+  /** Puts blobs on disk ahead of the events that will refer to them. */
+  async keep(blobs: Blob[]): Promise<void> {
+    if (blobs.length > 0) await this.store.commit({ worker: "", leaseMs: 0, blobs, changes: [], sync: true });
+  }
+
   /** Tells listeners of events that are now in the journal. */
   announce(change: Change | undefined): void {
     if (change?.entry) this.#committed(change.run, change.entry);
   }
 
   /** Gives inputs to a run from outside. Its owner, if it has one, meets a conflict and reloads. */
-  async amend(
-    id: string,
-    inputs: Input[],
-    blobs: Blob[] = [],
-  ): Promise<{ refusal?: Refusal; changed: boolean }> {
-    const replica = await this.load(await this.record(id));
+  async amend(id: string, inputs: Input[], blobs: Blob[] = []): Promise<Amended> {
+    const record = await this.record(id);
+    const host = hostOf(record);
+    if (host !== undefined && !hasEnded(record.status)) {
+      await this.keep(blobs);
+      const amended = await known(this.relay, "a way to a run's host")(host, id, inputs);
+      if (amended) return amended;
+    }
+    const replica = await this.load(record);
     let refusal: Refusal | undefined;
     let changed = false;
     let change: Change | undefined;

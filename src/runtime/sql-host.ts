@@ -1,6 +1,6 @@
 import { KeelsonError, messageOf } from "../core/error.ts";
 import type { Resolution } from "../core/events.ts";
-import type { Plan } from "../core/plan.ts";
+import { known, type Plan } from "../core/plan.ts";
 import type { Ref } from "../core/ref.ts";
 import type { Environment, ModelDesk } from "../executor/assignment.ts";
 import { MemorySpace } from "../executor/memory.ts";
@@ -41,6 +41,7 @@ import { Follower } from "./follower.ts";
 import { eventsIn } from "./journal.ts";
 import type { HostOptions, RunOptions, Runtime, SubmitOptions, WorkOptions } from "./options.ts";
 import { type Office, PostOffice } from "./post-office.ts";
+import type { RemoteHost } from "./remote.ts";
 import { Runs } from "./runs.ts";
 import { sendSignal } from "./signals.ts";
 import { Starter } from "./starter.ts";
@@ -57,6 +58,8 @@ export interface HostSettings
   leaseMs: number;
   models: ModelDesk;
   office?: Office;
+  /** The way to a remote host, by the name that its runs carry. */
+  hostFor?: (name: string) => Promise<RemoteHost>;
 }
 
 /** The host for SQL stores: any number of these, in any number of processes, may share one database. */
@@ -110,8 +113,9 @@ export class SqlHost implements Runtime {
         post: this.#post,
         pool: this.#pool,
       },
-      { leaseMs, syncAll, adopt, report },
+      { leaseMs, syncAll, adopt, report, hostFor: (name) => known(settings.hostFor, "a remote host")(name) },
     );
+    this.#runs.relay = async (host, run, inputs) => (await this.#worker.links.to(host)).tell(run, inputs);
     this.#follower = new Follower(this.#runs, catalog, this.#worker);
     this.#starter = new Starter(this.#runs, catalog, this.#worker);
   }
@@ -119,6 +123,12 @@ export class SqlHost implements Runtime {
   /** Resolves once it has taken up the runs that were left unfinished. */
   static async open(store: Store & Ledger, settings: HostSettings): Promise<SqlHost> {
     const host = new SqlHost(store, settings);
+    try {
+      if (settings.catalog.host !== undefined) await host.#worker.links.join(settings.catalog.host);
+    } catch (error) {
+      await host.close();
+      throw error;
+    }
     await host.#worker.poll();
     return host;
   }

@@ -10,7 +10,7 @@ import { digestOf } from "../values/digest.ts";
 import type { Secrets } from "../values/secrets.ts";
 import type { Blob } from "../values/vault.ts";
 import type { Catalog, Served } from "./catalog.ts";
-import type { Driver } from "./driver.ts";
+import type { Helm } from "./driver.ts";
 import { prepareFork } from "./fork.ts";
 import type { RunOptions } from "./options.ts";
 import { Replica } from "./replica.ts";
@@ -22,7 +22,7 @@ const MAX_KEY_LENGTH = 1024;
 /** A run's id, and its driver if it is new. */
 export interface Begun {
   id: string;
-  driver?: Driver;
+  driver?: Helm;
 }
 
 /** A key or the like, as it is stored. */

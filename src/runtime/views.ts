@@ -11,6 +11,7 @@ import type { RunResult, RunSummary, TraceEvent, Waiting } from "../ports/host.t
 import type { RunRecord } from "../ports/store.ts";
 import { splitId } from "../values/run-id.ts";
 import type { Vault } from "../values/vault.ts";
+import { hostOf } from "./catalog.ts";
 import type { Replica } from "./replica.ts";
 import { isWithin, type Runs } from "./runs.ts";
 
@@ -26,6 +27,7 @@ export function summaryOf(runs: Runs, record: RunRecord): RunSummary {
     correlation,
     tenant: record.tenant,
     parent,
+    host: hostOf(record),
     attended: runs.isAttended(record),
     createdAt,
     updatedAt,

@@ -6,8 +6,9 @@ import type { Machine, Timer } from "../ports/machine.ts";
 import type { Claim, Lease, RunRecord, Store } from "../ports/store.ts";
 import type { Catalog, Served } from "./catalog.ts";
 import { Committer } from "./committer.ts";
-import { Driver, type Station } from "./driver.ts";
+import { Driver, type Helm, type Station } from "./driver.ts";
 import { LateResults } from "./late.ts";
+import { Links, type RemoteHost } from "./remote.ts";
 import { Replica } from "./replica.ts";
 import { Resources } from "./resources.ts";
 import type { Runs } from "./runs.ts";
@@ -19,6 +20,7 @@ export interface WorkerSettings {
   leaseMs: number;
   syncAll: boolean;
   adopt: boolean;
+  hostFor(name: string): Promise<RemoteHost>;
   /** Hears of failures that no caller is waiting for. */
   report(error: unknown): void;
 }
@@ -26,6 +28,7 @@ export interface WorkerSettings {
 /** One process's share of the work: the runs that it drives, their leases, and the search for more. */
 export class Worker {
   readonly lease: Lease;
+  readonly links: Links;
   /** Set while it serves mailboxes: it is called at each poll, and keeps the process alive. */
   serving?: () => Promise<void>;
   readonly #store: Store;
@@ -34,9 +37,9 @@ export class Worker {
   readonly #settings: WorkerSettings;
   readonly #station: Station;
   readonly #late: LateResults;
-  readonly #drivers = new Map<string, Driver>();
-  readonly #awaited = new WeakSet<Driver>();
-  readonly #claimedAgain = new WeakSet<Driver>();
+  readonly #drivers = new Map<string, Helm>();
+  readonly #awaited = new WeakSet<Helm>();
+  readonly #claimedAgain = new WeakSet<Helm>();
   readonly #timers: Timer[];
   #polling?: Promise<void>;
   #nextPoll?: Promise<void>;
@@ -68,6 +71,8 @@ export class Worker {
         void this.#late.save(settings.report);
       },
     };
+    const { adopt, report, hostFor } = settings;
+    this.links = new Links({ ...this.#station, catalog, adopt, report }, hostFor);
     this.#timers = [
       machine.every(POLL_MS, () => this.#polling ?? this.poll()),
       machine.every(settings.leaseMs / 3, () => this.#renew()),
@@ -86,9 +91,9 @@ export class Worker {
   }
 
   /** Takes charge of a run. The caller gives a new run its first input, and has any other reloaded. */
-  drive(replica: Replica, served: Served): Driver {
+  drive(replica: Replica, served: Served): Helm {
     const { id } = replica.identity;
-    const driver = new Driver(this.#station, replica, served.code);
+    const driver = this.links.own?.drive(replica, served) ?? new Driver(this.#station, replica, served.code);
     this.#catalog.pin(id, served);
     this.#drivers.set(id, driver);
     this.#holdProcess();
@@ -104,7 +109,7 @@ export class Worker {
   }
 
   /** Waits for something of a driver's. If the driver fails meanwhile, it is the caller who reports it. */
-  async heeding<T>(driver: Driver, promise: Promise<T>): Promise<T> {
+  async heeding<T>(driver: Helm, promise: Promise<T>): Promise<T> {
     this.#awaited.add(driver);
     const value = await promise;
     if (!driver.failed) this.#awaited.delete(driver);
@@ -112,14 +117,14 @@ export class Worker {
   }
 
   /** The driver of a run, claiming it if that can be done. */
-  async take(id: string, served: Served, early: boolean): Promise<Driver | undefined> {
+  async take(id: string, served: Served, early: boolean): Promise<Helm | undefined> {
     if (!this.#drivers.has(id))
       await this.#claim({ shapes: [served.shape], limit: 1, run: { id, early } }, served);
     return this.#drivers.get(id);
   }
 
   /** Drives a run whose lease it has just been given. */
-  takeUp(record: RunRecord, served: Served | undefined, claim?: Claimed): Driver | undefined {
+  takeUp(record: RunRecord, served: Served | undefined, claim?: Claimed): Helm | undefined {
     // A worker that stalled past its own lease finds its own runs due. And a claim may follow a release so closely
     // that its answer comes first.
     const present = this.#drivers.get(record.id);
@@ -157,11 +162,12 @@ export class Worker {
     const timer = this.#machine.after(graceMs, () => {
       for (const driver of drivers) driver.leave("now");
     });
-    await Promise.all(drivers.map((driver) => driver.parted));
+    await Promise.all([this.links.own?.drain(graceMs), ...drivers.map((driver) => driver.parted)]);
     for (const each of [timer, ...this.#timers]) each.cancel();
     this.#phase = "closed";
     await this.#polling;
     await this.#late.save(this.#settings.report);
+    await this.links.close();
   }
 
   /** A run that is still leased to it would otherwise lie until that lease ended. */
@@ -202,7 +208,7 @@ export class Worker {
   }
 
   async #claim(wanted: Pick<Claim, "shapes" | "limit" | "run">, served?: Served): Promise<void> {
-    if (this.#phase !== "open") return;
+    if (this.#phase !== "open" || (this.#catalog.host !== undefined && !this.links.own)) return;
     const dead = (await this.#store.owners()).filter(this.#machine.isDead);
     for (const record of await this.#store.claim({ ...this.lease, ...wanted, dead }))
       this.takeUp(record, served ?? this.#catalog.codeFor(record));

@@ -1,0 +1,112 @@
+import { Context } from "@temporalio/activity";
+import type { Input } from "../core/inputs.ts";
+import { known } from "../core/plan.ts";
+import type { Timer } from "../ports/machine.ts";
+import type { Base } from "../runtime/remote.ts";
+import { Crew } from "./crew.ts";
+import { Mirrors } from "./mirror.ts";
+import type { Activities, Errand, Exported, Log, Reply } from "./protocol.ts";
+
+const POLL_MS = 200;
+const BRIEF_MS = 100;
+/** Temporal's request for an activity to come back arrives with the answer to a heartbeat. */
+export const HEARTBEAT_MS = 1000;
+
+/** One process's side of the workflow: its activities, and the attempts that it is running. */
+export class Attendant {
+  readonly mirrors: Mirrors;
+  readonly activities: Activities = {
+    exportLog: (log) => this.#beating(() => this.#export(log)),
+    attend: (errand) => this.#beating(() => this.#attend(errand)),
+  };
+  /** The runs whose ending it has lately exported. */
+  readonly ended: string[] = [];
+  readonly #base: Base;
+  readonly #home: string;
+  readonly #crews = new Map<string, Crew>();
+  readonly #timer: Timer;
+  #polling?: Promise<unknown>;
+
+  /** `home` is the task queue that only this process polls. */
+  constructor(base: Base, home: string) {
+    this.#base = base;
+    this.#home = home;
+    this.mirrors = new Mirrors(base.runs);
+    this.#timer = base.runs.machine.every(POLL_MS, () => this.#poll());
+    this.#timer.hold(false);
+  }
+
+  /** Whether it is running an attempt, or one of this run's. */
+  isBusy(run?: string): boolean {
+    return [...this.#crews.values()].some(
+      ({ mirror }) => (run ?? mirror.replica.identity.id) === mirror.replica.identity.id,
+    );
+  }
+
+  abandon(): void {
+    for (const crew of this.#crews.values()) crew.abandon();
+  }
+
+  async close(): Promise<void> {
+    this.#timer.cancel();
+    await this.#polling;
+  }
+
+  async #beating<T>(work: () => Promise<T>): Promise<T> {
+    const context = Context.current();
+    const timer = this.#base.runs.machine.every(HEARTBEAT_MS / 2, () => context.heartbeat());
+    try {
+      return await work();
+    } catch (error) {
+      this.#base.report(error);
+      throw error;
+    } finally {
+      timer.cancel();
+    }
+  }
+
+  async #export(log: Log): Promise<Exported> {
+    const mirror = await this.mirrors.of(log.run);
+    const seq = await mirror.export(log);
+    if (mirror.replica.state.ending && this.ended.push(log.run) > 10) this.ended.shift();
+    return { seq, print: log.print };
+  }
+
+  async #attend({ log, lane, brief }: Errand): Promise<Reply> {
+    const { cancellationSignal } = Context.current();
+    const exported = { ...(await this.#export(log)), home: this.#home };
+    const name = `${log.run} ${lane.id}`;
+    const crew = lane.home === undefined ? await this.#muster(name, log.run, lane) : this.#crews.get(name);
+    if (!crew)
+      return { ...exported, said: lane.attempts.map((attempt): Input => ({ type: "lose", ...attempt })) };
+    crew.answer(lane.verdicts);
+    // Cancelling an errand only ends the listening. The journal says when an attempt must stop.
+    return {
+      ...exported,
+      said: await crew.listen(brief ? AbortSignal.timeout(BRIEF_MS) : cancellationSignal),
+    };
+  }
+
+  async #muster(name: string, run: string, lane: Errand["lane"]): Promise<Crew> {
+    const mirror = await this.mirrors.of(run);
+    const { code } = known(this.#base.catalog.codeFor(mirror.replica.identity), "the code of a polled shape");
+    const crew = new Crew(this.#base, mirror, () => this.#crews.delete(name));
+    this.#crews.set(name, crew);
+    await crew.start(lane, code).catch((error: unknown) => {
+      this.#crews.delete(name);
+      throw error;
+    });
+    return crew;
+  }
+
+  /** Another process may have exported the end of an attempt that runs here. */
+  #poll(): void {
+    this.mirrors.sweep();
+    const mirrors = new Set([...this.#crews.values()].map(({ mirror }) => mirror));
+    this.#polling ??= Promise.all(
+      [...mirrors].map((mirror) => mirror.follow().catch(this.#base.report)),
+    ).finally(() => {
+      this.#polling = undefined;
+    });
+  }
+}

@@ -1,0 +1,37 @@
+import { mkdir, readFile, rename, writeFile } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
+import { sha256 } from "../values/digest.ts";
+
+const require = createRequire(import.meta.url);
+let bundle: Promise<{ code: string }> | undefined;
+
+/**
+ * The workflow with the SDK's own code round it. A worker takes only a bundle that its very version of the SDK made,
+ * so the package cannot bring one: the first worker makes it, and leaves it in `node_modules/.cache` for the others.
+ */
+export function workflowBundle(): Promise<{ code: string }> {
+  bundle ??= find();
+  return bundle;
+}
+
+async function find(): Promise<{ code: string }> {
+  const workflowsPath = join(dirname(require.resolve("keelson/package.json")), "dist/temporal/workflow.js");
+  const sdk = require.resolve("@temporalio/worker").replace(/[\\/]@temporalio[\\/]worker[\\/].*?$/, "");
+  const manifest = await readFile(join(sdk, "@temporalio/worker/package.json"), "utf8");
+  const name = sha256(manifest + (await readFile(workflowsPath, "utf8"))).slice(0, 32);
+  const cached = join(sdk, ".cache/keelson", `workflow-${name}.js`);
+  const found = await readFile(cached, "utf8").catch(() => undefined);
+  if (found) return { code: found };
+
+  const { code } = await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger("ERROR") });
+  try {
+    await mkdir(dirname(cached), { recursive: true });
+    await writeFile(`${cached}.${process.pid}`, code);
+    await rename(`${cached}.${process.pid}`, cached);
+  } catch {
+    // Where nothing may be written, each process makes its own.
+  }
+  return { code };
+}
