@@ -189,8 +189,8 @@ export const FAULTS = [
   {
     name: "end a run while an effect is in flight",
     file: "core/scopes.ts",
-    from: " && !scope.visit?.effect)",
-    to: ")",
+    from: " || scope.visit?.effect) return;",
+    to: ") return;",
   },
   {
     name: "call a cancelled send rejected",
@@ -207,8 +207,8 @@ export const FAULTS = [
   {
     name: "let a parent absorb an abandoned effect",
     file: "core/scopes.ts",
-    from: 'parent && ending.status === "unknown"',
-    to: "false",
+    from: 'ending.status === "unknown" || ending.fault.code',
+    to: "ending.fault.code",
   },
   {
     name: "never report a lost attempt",

@@ -33,8 +33,13 @@ export type PlanTool<Input = never, Output = unknown> = PlanToolTerms<Input> &
     | {
         run: ((input: Input, context: Context) => Awaitable<Output>) | Workflow<Input, Output>;
         undo?: Undo<Input, Output>;
+        effect?: undefined;
       }
-    | { effect: Effect<Input, Output> | Effect<Input, Output>["send"]; undo?: Undo<Input, Receipt<Output>> }
+    | {
+        effect: Effect<Input, Output> | Effect<Input, Output>["send"];
+        undo?: Undo<Input, Receipt<Output>>;
+        run?: undefined;
+      }
     | { check: (input: Input, context: Context) => Awaitable<Verdict> }
   );
 
