@@ -5,6 +5,28 @@ export {
   type PlanRequest,
   planAndExecute,
 } from "./action/plan-and-execute.ts";
+export {
+  type ActionGrade,
+  type ApprovalGateOptions,
+  type ApprovalRules,
+  approvalGate,
+} from "./governance/approval-gate.ts";
+export type { BlastLimit, BlastRadiusOptions } from "./governance/blast-levels.ts";
+export {
+  type BlastGuardOptions,
+  type BlastRadius,
+  type BlastStatus,
+  blastRadiusControl,
+} from "./governance/blast-radius-control.ts";
+export type { CommitmentBar, CommitmentRecord, CommitmentStage } from "./governance/commitment-record.ts";
+export type { Gated, GateOptions, GateResult } from "./governance/gate/design.ts";
+export type { Approvers } from "./governance/gate/sign-off.ts";
+export type { Halt } from "./governance/kill-switch.ts";
+export {
+  type ProgressiveCommitment,
+  type ProgressiveCommitmentOptions,
+  progressiveCommitment,
+} from "./governance/progressive-commitment.ts";
 export { type Judge, judgement, type Question, type Rule } from "./judgement.ts";
 export type { OtherwiseOptions } from "./otherwise.ts";
 export {
