@@ -6,6 +6,11 @@ export {
   planAndExecute,
 } from "./action/plan-and-execute.ts";
 export {
+  type Guardrail,
+  type GuardrailSandwichOptions,
+  guardrailSandwich,
+} from "./action/guardrail-sandwich.ts";
+export {
   type ActionGrade,
   type ApprovalGateOptions,
   type ApprovalRules,

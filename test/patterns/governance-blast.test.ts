@@ -2,11 +2,10 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { Rejected } from "keelson";
 import { approvalGate, blastRadiusControl } from "keelson/patterns";
-import { describeExploration, explore } from "keelson/testing";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { needsSandbox } from "../process/conditions.ts";
-import { answer, bench } from "../support/bench.ts";
-import { open, scratch, scratchDb } from "../support/scratch.ts";
+import { bench, expectSound } from "../support/pattern-runs.ts";
+import { approveFirst, open, scratch, scratchDb } from "../support/scratch.ts";
 
 function fleet(action?) {
   const sent = [];
@@ -80,20 +79,20 @@ test("the kill switch stops approved actions at every level inside it, until ano
   const runtime = await bench();
   const waiting = await runtime.run(asked, 0.1);
   await runtime.run(root.halt, { reason: "Storm." });
-  expect((await answer(runtime, waiting, "bob")).error.message).toMatch(
+  expect((await approveFirst(runtime, waiting, "bob")).error.message).toMatch(
     /kill switch of "fleet" is on: Storm/,
   );
   expect((await runtime.run(inEast, 0.1)).status).toBe("denied");
   const stale = await runtime.run(root.resume, { reason: "Over." });
   await runtime.run(root.halt, { reason: "Worse." });
-  expect((await answer(runtime, stale, "bob")).status).toBe("denied");
-  const resuming = await answer(
+  expect((await approveFirst(runtime, stale, "bob")).status).toBe("denied");
+  const resuming = await approveFirst(
     runtime,
     await runtime.run(root.resume, { reason: "Over.", by: "ada" }),
     "ada",
   );
   expect([(await root.status(runtime)).halted.reason, sent]).toEqual(["Worse.", []]);
-  await answer(runtime, resuming, "bob");
+  await approveFirst(runtime, resuming, "bob");
   expect((await runtime.run(inEast, 0.8)).status).toBe("done");
 });
 
@@ -103,20 +102,22 @@ test.each([Number.NaN, -1, undefined])("an impact of %s sends nothing", async (u
   expect(sent).toEqual([]);
 });
 
-test("a command is held to its level's sandbox", async () => {
+describe("with a sandbox", () => {
   needsSandbox();
-  const folder = scratch({ "inner/keep": "" });
-  const level = blastRadiusControl("disk", { sandbox: { write: [folder] } }).narrow("inner", {
-    sandbox: { write: [join(folder, "inner")] },
+  test("a command is held to its level's sandbox", async () => {
+    const folder = scratch({ "inner/keep": "" });
+    const level = blastRadiusControl("disk", { sandbox: { write: [folder] } }).narrow("inner", {
+      sandbox: { write: [join(folder, "inner")] },
+    });
+    const touch = level.guard("touch", {
+      action: (path, context) => level.command(context, ["touch", path]),
+      evidence: () => true,
+    });
+    const runtime = await open({ db: ":memory:" });
+    const paths = [join(folder, "inner/new"), join(folder, "new")];
+    for (const path of paths) await runtime.run(touch, path);
+    expect(paths.map(existsSync)).toEqual([true, false]);
   });
-  const touch = level.guard("touch", {
-    action: (path, context) => level.command(context, ["touch", path]),
-    evidence: () => true,
-  });
-  const runtime = await open({ db: ":memory:" });
-  const paths = [join(folder, "inner/new"), join(folder, "new")];
-  for (const path of paths) await runtime.run(touch, path);
-  expect(paths.map(existsSync)).toEqual([true, false]);
 });
 
 test("it passes exploration", async () => {
@@ -125,8 +126,7 @@ test("it passes exploration", async () => {
     [inEast, [0.5, 2]],
     [root.halt, [{ reason: "Stop." }]],
   ]) {
-    const result = await explore(flow, { inputs, bound: 1, samples: 0 });
-    expect(result.findings, describeExploration(result)).toEqual([]);
+    await expectSound(flow, { inputs, samples: 0 });
   }
 });
 

@@ -1,8 +1,8 @@
 import { progressiveCommitment } from "keelson/patterns";
-import { describeExploration, explore } from "keelson/testing";
 import { expect, test } from "vitest";
-import { answer, bench } from "../support/bench.ts";
 import { mockModels, PROVIDERS, says } from "../support/mock-models.ts";
+import { bench, expectSound } from "../support/pattern-runs.ts";
+import { approveFirst } from "../support/scratch.ts";
 
 function ladder(more = {}) {
   const [sent, worked] = [[], []];
@@ -29,13 +29,13 @@ test("it climbs by evidence and a person's word alone, and shadow causes no effe
   const { act, promote, status, sent, worked } = ladder();
   const runtime = await bench({ workflows: [act, promote] });
   const ask = () => runtime.run(promote, { by: "ada" });
-  const climb = async () => (await answer(runtime, await ask(), "bob")).output.stage;
+  const climb = async () => (await approveFirst(runtime, await ask(), "bob")).output.stage;
   expect((await ask()).error.message).toMatch(/0 of the 1 trials/);
   expect((await runtime.run(act, 1)).output.status).toBe("withheld");
-  await answer(runtime, await ask(), "ada");
+  await approveFirst(runtime, await ask(), "ada");
   expect((await status(runtime)).stage).toBe("observe");
   expect(await climb()).toBe("recommend");
-  await answer(runtime, await runtime.run(act, 2), "bob");
+  await approveFirst(runtime, await runtime.run(act, 2), "bob");
   expect(await climb()).toBe("shadow");
   await runtime.restart();
   for (const count of [99, 3]) await runtime.run(act, count);
@@ -59,7 +59,7 @@ test("an incident demotes at once, and voids approvals of actions and of promoti
   await runtime.run(report, { agreed: true });
   const waiting = [await runtime.run(act, 9), await runtime.run(promote, { by: "ada" })];
   await runtime.run(incident, { reason: "Outage." });
-  for (const run of waiting) expect((await answer(runtime, run, "bob")).status).toBe("denied");
+  for (const run of waiting) expect((await approveFirst(runtime, run, "bob")).status).toBe("denied");
   expect(await status(runtime)).toMatchObject({
     stage: "shadow",
     agreed: 0,
@@ -97,8 +97,7 @@ test.each([
   ["promote", "observe"],
 ])("%s passes exploration at %s", async (part, stage) => {
   const inputs = part === "act" ? [1, 9] : [{ by: "ada" }];
-  const result = await explore(ladder()[part], { inputs, remember: at(stage), bound: 1, samples: 0 });
-  expect(result.findings, describeExploration(result)).toEqual([]);
+  await expectSound(ladder()[part], { inputs, remember: at(stage), samples: 0 });
 });
 
 test("bad options are refused", () => {

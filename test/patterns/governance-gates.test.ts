@@ -1,10 +1,11 @@
 import { agent, spansOf, tool, workflow } from "keelson";
 import { approvalGate, blastRadiusControl } from "keelson/patterns";
-import { describeExploration, explore, scriptedModel, testRuntime } from "keelson/testing";
+import { scriptedModel, testRuntime } from "keelson/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { answer, bench } from "../support/bench.ts";
 import { mockModels, PROVIDERS, says } from "../support/mock-models.ts";
+import { bench, expectSound } from "../support/pattern-runs.ts";
+import { approveFirst } from "../support/scratch.ts";
 
 const Refund = z.object({ by: z.string(), to: z.string(), usd: z.number() });
 const small = { by: "ada", to: "shop", usd: 5 };
@@ -56,10 +57,10 @@ test("only a listed person other than the requester can approve, even after an e
   let run = await runtime.run(gate, large);
   await runtime.revise(run.waiting[0].id, { by: "ada", value: { ...large, by: "eve" } });
   run = await runtime.resume(run.id);
-  for (const by of [" ADA", "mallory"]) run = await answer(runtime, run, by);
+  for (const by of [" ADA", "mallory"]) run = await approveFirst(runtime, run, by);
   expect([run.status, sent]).toEqual(["waiting", []]);
   await runtime.restart();
-  run = await answer(runtime, run, "bob");
+  run = await approveFirst(runtime, run, "bob");
   expect(run.output).toMatchObject({ status: "sent", approvedBy: ["bob"], payload: { by: "eve" }, value: 1 });
   const { effect, pattern } = (await spansOf(runtime, run.id)).find(({ kind }) => kind === "effect");
   expect(pattern).toBe("approval-gate");
@@ -72,7 +73,7 @@ test("expiry denies, and so does a deny rule that comes true during the wait", a
   const runtime = await bench();
   const [first, second] = [await runtime.run(gate, large), await runtime.run(gate, large)];
   frozen = true;
-  expect((await answer(runtime, first, "bob")).status).toBe("denied");
+  expect((await approveFirst(runtime, first, "bob")).status).toBe("denied");
   await runtime.clock.advance("1h");
   expect((await runtime.show(second.id)).error.code).toBe("review_expired");
   expect(sent).toEqual([]);
@@ -119,7 +120,7 @@ test("in nested gates, an edit faces every gate's rules, and each gate's person 
   await runtime.revise(run.waiting[0].id, { value: { ...large, usd: 9000 } });
   run = await runtime.resume(run.id);
   expect(run.waiting[0].refusedEdit).toMatch(/allows one action 5000/);
-  run = await answer(runtime, await answer(runtime, run, "cfo"), "lead");
+  run = await approveFirst(runtime, await approveFirst(runtime, run, "cfo"), "lead");
   expect([run.output.approvedBy, sent]).toEqual([["cfo", "lead"], [{ ...large, usd: 2000 }]]);
 });
 
@@ -140,14 +141,13 @@ test("as an agent's tool, its denial goes back to the model", async () => {
 
 test("with no action it gives a decision", async () => {
   const runtime = await bench();
-  const run = await answer(runtime, await runtime.run(approvalGate("loan", {}), { id: 7 }), "officer");
+  const run = await approveFirst(runtime, await runtime.run(approvalGate("loan", {}), { id: 7 }), "officer");
   expect(run.output).toMatchObject({ status: "cleared", payload: { id: 7 }, approvedBy: ["officer"] });
 });
 
 test("it passes exploration", async () => {
   const inputs = [small, large, { ...small, to: "banned" }];
-  const result = await explore(refunds().gate, { inputs, bound: 1, samples: 0 });
-  expect(result.findings, describeExploration(result)).toEqual([]);
+  await expectSound(refunds().gate, { inputs, samples: 0 });
 });
 
 test.each([

@@ -59,7 +59,7 @@ export function linesOf(path) {
 }
 
 /** Approves the first review that a result lists, and carries the run on. */
-export async function approveFirst(runtime, { id, waiting: [review] }) {
-  await runtime.approve(review.id, { digest: review.digest });
+export async function approveFirst(runtime, { id, waiting: [review] }, by?) {
+  await runtime.approve(review.id, { digest: review.digest, by });
   return runtime.resume(id);
 }

@@ -56,6 +56,8 @@ export interface ProgressiveCommitment<Payload, Value> {
 type Options = ProgressiveCommitmentOptions<unknown, unknown>;
 type Stay = Pick<CommitmentRecord, "stage" | "epoch">;
 
+/** The ways in which an action that was sent turns out wrong. */
+const INCIDENTS: unknown[] = ["invalid", "evidence_failed", "undo_failed"];
 const Agreement = z.object({ agreed: z.boolean() });
 const Words = z.string().trim().min(1);
 const COMPARING = instructionsOf(
@@ -149,10 +151,9 @@ function layerOf(
     trouble: async ({ code, message }, { stage, epoch }, context) => {
       const commitments = new Commitments(name, context);
       if (code === "review_denied") await commitments.count(epoch, 0, false);
-      // These two come only after the send. At the other stages, they are the baseline's.
+      // At the stages that do not act, a failure is the baseline's.
       const acted = stage !== "observe" && stage !== "shadow";
-      if (acted && (code === "invalid" || code === "evidence_failed"))
-        await commitments.demote(message, context.now());
+      if (acted && INCIDENTS.includes(code)) await commitments.demote(message, context.now());
     },
   };
 }

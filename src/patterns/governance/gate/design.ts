@@ -4,9 +4,11 @@ import {
   type Duration,
   type Effect,
   isWorkflow,
+  type Receipt,
   type Retry,
   type Schema,
   type Settings,
+  type Undo,
   type Verdict,
   type Workflow,
 } from "../../../index.ts";
@@ -40,13 +42,15 @@ export interface GateOptions<Payload, Value> {
   editable?: boolean;
   /** The acceptance check. With none, and no checks after the action, the calling workflow needs one. */
   evidence?: (result: GateResult<Payload, Value>, context: Context) => Verdict | PromiseLike<Verdict>;
+  /** Takes the action back if a check after it fails, or a workflow around the gate later ends other than `done`. */
+  undo?: Undo<NoInfer<Payload>, Receipt<NoInfer<Value>>>;
   /** These two are the effect's. */
   retry?: number | Retry;
   timeout?: Duration;
   budget?: Budget;
 }
 
-const SHARED = ["input", "editable", "evidence", "retry", "timeout", "budget"] as const;
+const SHARED = ["input", "editable", "evidence", "undo", "retry", "timeout", "budget"] as const;
 export const GATE_OPTIONS = ["action", ...SHARED];
 
 /** Gates that nest, as one: their layers from the outermost in, and the action within. */
@@ -91,7 +95,10 @@ export function designOf<Payload, Value>(
   if (twice !== undefined) settings.refuse(`two of the gates or checks in it are named "${twice}".`);
   if (typeof (design.editable ?? true) !== "boolean") settings.refuse("editable must be true or false.");
   if (design.evidence !== undefined) settings.function(design.evidence, "evidence");
-  if (!design.action && (design.evidence || design.layers.some(({ verify, reserve }) => verify ?? reserve)))
+  if (
+    !design.action &&
+    (design.evidence || design.undo || design.layers.some(({ verify, reserve }) => verify ?? reserve))
+  )
     settings.refuse("it needs an action.");
   return design;
 }

@@ -11,7 +11,7 @@ import {
 } from "../../../index.ts";
 import { DESIGNS, type Design, type Gated, type GateResult } from "./design.ts";
 import { type Examined, lane } from "./lane.ts";
-import { denial, type Finding, type Layer, stops } from "./layer.ts";
+import { denial, type Finding, type Layer, stops, UNEXAMINED } from "./layer.ts";
 
 /** Each set of gates that may ask needs a lane of its own. */
 const MAX_ASKING = 4;
@@ -21,8 +21,8 @@ function examination(name: string, layers: readonly Layer[]): Workflow<unknown, 
   let flow: OpenBuilder<unknown> = workflow<unknown>(`${name}-examination`).open();
   for (const layer of layers) {
     const node: string = `${layer.name}-finding`;
-    flow = flow.child(node, layer.examine).open();
-    if (layer === layers.at(-1)) break;
+    flow = (layer.examine ? flow.child(node, layer.examine) : flow.step(node, () => UNEXAMINED)).open();
+    if (!layer.examine || layer === layers.at(-1)) continue;
     const choose = (scope: Record<string, unknown>): "stop" | "on" =>
       stops(scope[node] as Finding) ? "stop" : "on";
     flow = flow.route(`${layer.name}-next` as string, choose, { stop: goto("done"), on: () => {} }).open();

@@ -91,7 +91,7 @@ export function lane(
   asking: readonly Layer[],
   examine: Workflow<unknown, Finding[]>,
 ): Workflow<Examined, GateResult<unknown, unknown>> {
-  const { layers, action, evidence, retry, timeout } = design;
+  const { layers, action, evidence, retry, timeout, undo } = design;
   const edit = asking.length > 0 && design.editable !== false ? design.input : undefined;
   const requires: string[] = [];
   let flow: Flow = workflow<Examined>(name)
@@ -123,7 +123,7 @@ export function lane(
         { input: (scope) => scope.action },
       )
       .open();
-  for (const layer of layers)
+  for (const layer of layers.filter((each) => each.examine))
     guard(`${layer.name}-rules`, async (scope) => {
       const finding = findingIn(scope, design, layer) as Finding;
       if (stops(finding)) return [finding.reason];
@@ -153,7 +153,7 @@ export function lane(
   const result = (scope: Scope): GateResult<unknown, unknown> => resultOf(scope, design, asking);
   if (!action) return flow.done(result);
 
-  const sending = { of: "action", requires: requires as never[], retry, timeout };
+  const sending = { of: "action", requires: requires as never[], retry, timeout, undo };
   flow = flow.effect("sent", permitted(design, action), sending).open();
   for (const layer of layers) run(layer, "record");
   const verified = layers.flatMap((layer) => {

@@ -29,7 +29,7 @@ export interface Passage<Facts = unknown> {
 /** What one pattern puts around an action. Its parts run in the order in which they stand here. */
 export interface Layer<Facts = unknown> {
   name: string;
-  examine: Workflow<unknown, Finding<Facts>>;
+  examine?: Workflow<unknown, Finding<Facts>>;
   /** Runs in place of all the rest, if `examine` withholds. */
   withhold?: Workflow<Passage<Facts>>;
   /** Who answers if `examine` asks. */
@@ -52,6 +52,9 @@ export interface Layer<Facts = unknown> {
   /** Hears that the passage failed or was denied. */
   trouble?(error: RunError, facts: Facts, context: Context): Promise<void>;
 }
+
+/** The finding of a layer that does not look at a payload before the send. */
+export const UNEXAMINED: Finding = { verdict: "allow", reason: "It is checked after the action." };
 
 export function stops({ verdict }: Finding): boolean {
   return verdict === "deny" || verdict === "withhold";
