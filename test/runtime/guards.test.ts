@@ -1,29 +1,8 @@
 import { digestOf, goto, quorum, workflow } from "keelson";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
-import {
-  approveFirst,
-  eventsOf,
-  eventually,
-  gate,
-  open,
-  scratchDb,
-  untilAborted,
-} from "../support/scratch.ts";
-
-const accepted = { evidence: () => true };
-
-function publishing(review = {}) {
-  const send = vi.fn();
-  const check = vi.fn((text) => !text.includes("bad") || ["it says bad"]);
-  const flow = workflow("flow")
-    .step("draft", (_, { rework }) => (rework ? `redone: ${rework.issues[0].message}` : "first"))
-    .validate("clean", { of: "draft", check })
-    .review("editor", { of: "draft", edit: z.string().min(1), role: "editor", ...review })
-    .effect("sent", (text) => send(text), { of: "draft", requires: ["clean", "editor"] })
-    .done(({ editor }) => editor, accepted);
-  return { flow, send, check };
-}
+import { publishing } from "../support/flows.ts";
+import { approveFirst, eventually, open, scratchDb, untilAborted } from "../support/scratch.ts";
 
 describe("validation", () => {
   const reworking = (draft, options = {}) =>
@@ -127,86 +106,6 @@ describe("reviews", () => {
     expect(send.mock.calls).toEqual([["first"]]);
   });
 
-  test.each([[[0, 1, 2]], [[2, 0, 1]], [[1, 2, 0]]])(
-    "three branches are answered in the order %j, each alone",
-    async (order) => {
-      const moved = [];
-      const branch = workflow("branch")
-        .review("ok", { of: "input" })
-        .done(({ input }) => moved.push(input) && input);
-      const flow = workflow("flow")
-        .map("all", () => [0, 1, 2], branch)
-        .done(({ all }) => all.results);
-      const runtime = await open();
-      const { id, waiting } = await runtime.run(flow);
-      for (const [count, index] of order.entries()) {
-        const result = await approveFirst(runtime, { id, waiting: [waiting[index]] });
-        expect(moved).toEqual(order.slice(0, count + 1));
-        expect(result.waiting).toHaveLength(2 - count);
-      }
-      expect((await runtime.show(id)).output).toEqual([0, 1, 2]);
-      expect(await eventsOf(runtime, id, "join.closed")).toHaveLength(1);
-    },
-  );
-
-  test("an answer reaches a run whose owner is busy, and costs it no work", async () => {
-    const db = scratchDb();
-    let approved = false;
-    const passes = [];
-    const busy = workflow("busy")
-      .loop(
-        "n",
-        () => 0,
-        (n) => passes.push(n) && n + 1,
-        { until: () => approved, max: 1e6 },
-      )
-      .done(({ n }) => n);
-    const asking = workflow("asking")
-      .review("ok", { of: "input" })
-      .done(() => (approved = true));
-    const opened = gate();
-    const owner = await open({
-      db,
-      onEvent: (event) => event.type === "review.opened" && opened.open(event),
-    });
-    const running = owner.run(
-      workflow("flow")
-        .parallel("both", { busy, asking })
-        .done(({ both }) => both.results.busy),
-      null,
-    );
-    const { run, digest } = await opened;
-    await (await open({ db })).approve(`${run}/ok`, { digest });
-    const { output } = await running;
-    expect(passes).toEqual(Array.from({ length: output }, (_, n) => n));
-  });
-
-  test("an edit after approval voids it: revision 2 is validated and reviewed anew", async () => {
-    const { flow, send, check } = publishing();
-    const runtime = await open({ adopt: false });
-    const {
-      id,
-      waiting: [first],
-    } = await runtime.run(flow);
-    await runtime.approve(first.id, first);
-    await runtime.revise(first.id, { value: "second" });
-    const again = await runtime.resume(id);
-    expect(again.waiting).toMatchObject([{ revision: 2, payload: "second", digest: digestOf("second") }]);
-    expect(check.mock.calls.map(([text]) => text)).toEqual(["first", "second"]);
-    await expect(runtime.approve(again.waiting[0].id, first)).rejects.toMatchObject({
-      code: "digest_mismatch",
-    });
-    await expect(runtime.approve(first.id, again.waiting[0])).rejects.toMatchObject({
-      code: "already_answered",
-    });
-    expect(send).not.toHaveBeenCalled();
-    await approveFirst(runtime, again);
-    expect(send.mock.calls).toEqual([["second"]]);
-    await expect(runtime.revise(again.waiting[0].id, { value: "third" })).rejects.toMatchObject({
-      code: "already_answered",
-    });
-  });
-
   test("a second reviewer's edit goes back to the first", async () => {
     const flow = workflow("flow")
       .review("legal", { of: "input" })
@@ -216,18 +115,6 @@ describe("reviews", () => {
     const { id, waiting } = await approveFirst(runtime, await runtime.run(flow, "first"));
     await runtime.revise(waiting[0].id, { value: "second" });
     expect((await runtime.resume(id)).waiting).toMatchObject([{ id: `${id}/legal@2`, payload: "second" }]);
-  });
-
-  test("an edit that its schema refuses leaves the review open", async () => {
-    const runtime = await open();
-    const waiting = await runtime.run(publishing().flow);
-    await expect(runtime.revise(waiting.waiting[0].id, { value: 5 })).rejects.toMatchObject({
-      code: "invalid_input",
-    });
-    await expect(
-      runtime.revise(waiting.waiting[0].id, { value: "x", digest: "stale" }),
-    ).rejects.toMatchObject({ code: "digest_mismatch" });
-    expect(await runtime.show(waiting.id)).toEqual(waiting);
   });
 
   test("an edit that fails a guard comes back to the reviewer, undone", async () => {

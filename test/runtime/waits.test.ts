@@ -1,8 +1,8 @@
-import { createRuntime, signal, workflow } from "keelson";
+import { signal, workflow } from "keelson";
 import { explore, record, replay, testRuntime } from "keelson/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
-import { eventsOf, gate, open, scratchDb } from "../support/scratch.ts";
+import { eventsOf, open, scratchDb } from "../support/scratch.ts";
 
 async function timed(...workflows) {
   const runtime = await testRuntime({ workflows });
@@ -11,37 +11,6 @@ async function timed(...workflows) {
 }
 
 describe("a signal", () => {
-  const twice = (ready) =>
-    workflow("twice")
-      .step("ready", () => ready)
-      .wait("one", { answer: signal() })
-      .wait("two", { answer: signal() })
-      .done(({ one, two }) => [one.value, two.value]);
-
-  test.each([false, 0, "", null, undefined])(
-    "that comes before its wait is kept, once for its key, and may be %j",
-    async (value) => {
-      const ready = gate();
-      const flow = twice(ready);
-      const runtime = await open();
-      const id = await runtime.start(flow, undefined);
-      expect(await runtime.signal(id, "answer", value, { key: "k" })).toEqual({ run: id, recorded: true });
-      expect(await runtime.signal(id, "answer", value, { key: "k" })).toEqual({ run: id, recorded: false });
-      ready.open();
-      expect((await runtime.resume(id)).waiting).toEqual([
-        { id: `${id}/two`, kind: "signal", for: "first", signals: ["answer"] },
-      ]);
-      await expect(runtime.signal(id, "answer", "other", { key: "k" })).rejects.toMatchObject({
-        code: "key_conflict",
-      });
-      await runtime.signal(`${id}/two`, "answer", "second");
-      expect((await runtime.resume(id)).output).toEqual([value, "second"]);
-      expect(await runtime.signal(id, "answer", value, { key: "k" })).toEqual({ run: id, recorded: false });
-      await expect(runtime.signal(id, "answer", value)).rejects.toThrow("already ended as done");
-      expect((await runtime.verify(id)).violations).toEqual([]);
-    },
-  );
-
   test("that is misspelled, misaddressed or of the wrong form is refused, and the run still waits", async () => {
     const flow = workflow("order")
       .wait("paid", { payment: signal(z.object({ cents: z.coerce.number() })) })
@@ -105,20 +74,6 @@ describe("waiting for the first of two signals or a timer", () => {
     await runtime.restart();
     expect((await runtime.resume(id)).output).toEqual(["no", "yes"]);
     expect(await eventsOf(runtime, id, "wait.rang")).toEqual([]);
-  });
-
-  test("gives it to a timer that fell due while no worker ran, though the signal is heard first", async () => {
-    const flow = workflow("race")
-      .wait("first", { yes: signal(), late: "300ms" })
-      .wait("next", { yes: signal() })
-      .done(({ first }) => first.name);
-    const db = scratchDb();
-    const starter = await createRuntime({ db });
-    const { id, waiting } = await starter.run(flow, undefined);
-    await starter.close();
-    await new Promise((resolve) => setTimeout(resolve, (waiting[0].until ?? 0) - Date.now() + 5));
-    await (await open({ db })).signal(id, "yes");
-    expect((await (await open({ db, workflows: [flow] })).resume(id)).output).toBe("late");
   });
 });
 

@@ -1,43 +1,23 @@
-import { appendFileSync } from "node:fs";
 import { userInfo } from "node:os";
-import { join } from "node:path";
-import { createRuntime } from "keelson";
-import { describe, expect, onTestFinished, test } from "vitest";
-import { keelson, startWorker } from "../support/processes.ts";
-import { eventsOf, eventually, linesOf, open, scratch } from "../support/scratch.ts";
+import { expect, test } from "vitest";
+import { eventsOf, eventually } from "../support/scratch.ts";
+import { onEveryHost } from "./hosts.ts";
+import { stage } from "./stage.ts";
 
-function stage(name, extra = {}) {
-  const folder = scratch();
-  const log = join(folder, "log");
-  const db = join(folder, "runs.db");
-  const start = (more = {}) => {
-    const worker = startWorker({ db, name, input: { log }, ...extra, ...more });
-    onTestFinished(() => void worker.child.kill("SIGKILL"));
-    return worker;
-  };
-  return {
-    db,
-    start,
-    run: (more?) => start(more).ended,
-    lines: () => linesOf(log),
-    write: (line) => appendFileSync(log, `${line}\n`),
-  };
-}
-
-describe("after kill -9", () => {
+onEveryHost("after kill -9", (host) => {
   test.each([0, 1, 3])("effect, review, effect, %i deep: each effect runs once", async (depth) => {
-    const { db, run, lines } = stage(`sandwich${depth}`);
+    const { command, run, lines } = stage(host, `sandwich${depth}`);
     expect((await run({ killOn: "review.opened" })).signal).toBe("SIGKILL");
-    const [{ id }] = (await keelson(["list", "--db", db, "--json"])).json;
-    const [review] = (await keelson(["show", id, "--db", db, "--json"])).json.waiting;
+    const [{ id }] = (await command("list")).json;
+    const [review] = (await command("show", id)).json.waiting;
     expect(review.id).toBe(`${id}${"/inner".repeat(depth)}/check`);
-    expect((await keelson(["approve", review.id, "--digest", review.digest, "--db", db])).code).toBe(0);
+    expect((await command("approve", review.id, "--digest", review.digest)).code).toBe(0);
     expect((await run()).json).toMatchObject({ id, status: "done", output: "sent" });
     expect(lines()).toEqual(["before", "after"]);
   });
 
   test("a send whose result was never stored is unknown, and is not sent again", async () => {
-    const { run, lines } = stage("diesSending");
+    const { run, lines } = stage(host, "diesSending");
     expect((await run()).signal).toBe("SIGKILL");
     for (const _ of [1, 2]) {
       expect((await run()).json).toMatchObject({
@@ -49,21 +29,21 @@ describe("after kill -9", () => {
   });
 
   test("it is sent again, with the same key, if the target deduplicates", async () => {
-    const { run, lines } = stage("diesSendingIdempotent");
+    const { run, lines } = stage(host, "diesSendingIdempotent");
     expect((await run()).signal).toBe("SIGKILL");
     expect((await run()).json).toMatchObject({ status: "done", output: "response" });
     expect(lines()).toEqual([lines()[0], lines()[0]]);
   });
 
   test("an effect that had not reached its call is sent, with no one asked", async () => {
-    const { run, lines } = stage("diesAuthorizing");
+    const { run, lines } = stage(host, "diesAuthorizing");
     expect((await run()).signal).toBe("SIGKILL");
     expect((await run()).json.status).toBe("done");
     expect(lines()).toEqual(["asked", "asked", "sent"]);
   });
 
   test("a budget remembers what was spent, and admits one of five children", async () => {
-    const { run } = stage("budgeted");
+    const { run } = stage(host, "budgeted");
     expect((await run()).signal).toBe("SIGKILL");
     const { output, usage } = (await run()).json;
     expect(output).toEqual(["done", "exhausted", "exhausted", "exhausted", "exhausted"]);
@@ -71,10 +51,10 @@ describe("after kill -9", () => {
   });
 
   test("a new runtime takes the run up unasked, without waiting for the dead worker's lease", async () => {
-    const { db, run } = stage("fanOut", { lease: "1h" });
+    const { place, run } = stage(host, "fanOut", { lease: "1h" });
     await run({ killAfterEntry: 3 });
     const { fanOut } = await import("../fixtures/workflows.js");
-    const runtime = await open({ db, workflows: [fanOut] });
+    const runtime = await host.open({ ...place, workflows: [fanOut] });
     await eventually(async () => expect(await runtime.list()).toMatchObject([{ status: "done" }]));
   });
 
@@ -87,14 +67,14 @@ describe("after kill -9", () => {
       doubled: 4,
     };
     for (let entry = 1; ; entry++) {
-      const { db, run, lines } = stage("fanOut");
+      const { place, run, lines } = stage(host, "fanOut");
       const first = await run({ killAfterEntry: entry });
       if (!first.signal) {
         expect(first.json.output).toEqual(expected);
         expect(entry).toBeGreaterThan(10);
         return;
       }
-      const reader = await createRuntime({ db });
+      const reader = await host.open(place);
       const [{ id }] = await reader.list();
       const finished = (await eventsOf(reader, id, "attempt.succeeded")).filter(({ scope }) =>
         /squares\.\d$/.test(scope),
@@ -107,14 +87,14 @@ describe("after kill -9", () => {
   }, 120_000);
 });
 
-describe("one owner", () => {
+onEveryHost("one owner", (host) => {
   test("two processes answer one review at once: one wins, and the other is told", async () => {
     for (const _ of [1, 2, 3]) {
-      const { db, run, lines } = stage("sandwich0");
+      const { command, run, lines } = stage(host, "sandwich0");
       const { id, waiting } = (await run()).json;
-      const yes = ["approve", waiting[0].id, "--digest", waiting[0].digest, "--db", db, "--json"];
-      const no = ["deny", waiting[0].id, "--db", db, "--json"];
-      const [approval, denial] = await Promise.all([keelson(yes), keelson(no)]);
+      const yes = ["approve", waiting[0].id, "--digest", waiting[0].digest];
+      const no = ["deny", waiting[0].id];
+      const [approval, denial] = await Promise.all([command(...yes), command(...no)]);
       expect([approval.code, denial.code].sort()).toEqual([0, 1]);
       const approved = approval.code === 0;
       expect((approved ? denial : approval).json.error).toMatchObject({
@@ -122,24 +102,17 @@ describe("one owner", () => {
         answer: { answer: approved ? "approve" : "deny", by: userInfo().username },
       });
 
-      const before = (await keelson(["trace", id, "--db", db, "--json"])).json;
-      expect(await keelson(approved ? yes : no)).toMatchObject({ code: 0, json: { recorded: false } });
-      expect((await keelson(["trace", id, "--db", db, "--json"])).json).toEqual(before);
+      const before = (await command("trace", id)).json;
+      expect(await command(...(approved ? yes : no))).toMatchObject({ code: 0, json: { recorded: false } });
+      expect((await command("trace", id)).json).toEqual(before);
       const endings = await Promise.all([run(), run()]);
       expect(endings.map(({ json }) => json.status)).toEqual(Array(2).fill(approved ? "done" : "denied"));
       expect(lines()).toEqual(approved ? ["before", "after"] : ["before"]);
     }
   });
 
-  test("a 10 s step under a 1 s lease starts once, with a rival waiting", async () => {
-    const { run, lines } = stage("slowStep", { lease: "1s" });
-    const results = await Promise.all([run(), run()]);
-    expect(results.map(({ json }) => json.output)).toEqual(["finished", "finished"]);
-    expect(lines()).toEqual(["started"]);
-  });
-
   async function takeOver(name) {
-    const staged = stage(name, { lease: "1s" });
+    const staged = stage(host, name, { lease: "1s" });
     const stale = staged.start();
     await eventually(() => expect(staged.lines()).toHaveLength(1));
     const taken = (await staged.run()).json;
@@ -154,9 +127,9 @@ describe("one owner", () => {
   });
 
   test("its writes are refused", async () => {
-    const { db, taken, stale } = await takeOver("stallsThenWrites");
+    const { place, taken, stale } = await takeOver("stallsThenWrites");
     expect([taken.output, stale.output]).toEqual([2, 2]);
-    const events = await eventsOf(await open({ db }), taken.id);
+    const events = await eventsOf(await host.open(place), taken.id);
     expect(events.filter(({ attempt }) => attempt === 1).map(({ type }) => type)).toEqual([
       "attempt.started",
       "attempt.lost",
@@ -176,9 +149,26 @@ describe("one owner", () => {
   });
 
   test("processes that race to create one database, and one keyed run, agree", async () => {
-    const { run, lines } = stage("locker");
+    const { run, lines } = stage(host, "locker");
     const results = await Promise.all([run(), run(), run(), run()]);
     expect(new Set(results.map(({ json }) => json.id)).size).toBe(1);
     expect(lines()).toEqual(["in", "out", "in", "out", "in", "out"]);
   });
 });
+
+// It only waits, so all hosts do so at once.
+onEveryHost(
+  "a lease",
+  (host) => {
+    test("a 10 s step under a 1 s lease starts once, with a rival waiting", async ({
+      expect,
+      onTestFinished,
+    }) => {
+      const { run, lines } = stage(host, "slowStep", { lease: "1s" }, onTestFinished);
+      const results = await Promise.all([run(), run()]);
+      expect(results.map(({ json }) => json.output)).toEqual(["finished", "finished"]);
+      expect(lines()).toEqual(["started"]);
+    });
+  },
+  { concurrent: true },
+);
