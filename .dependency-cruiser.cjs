@@ -5,6 +5,7 @@ const LAYERS = [
   "verify/",
   "ports/",
   "graph/",
+  "identity/",
   "executor/",
   "runtime/",
   "stores/",
@@ -18,6 +19,8 @@ const LAYERS = [
   "advisor/",
   "eval/",
   "testing/",
+  "api/",
+  "client/",
   "server/",
   "cli/",
 ];
@@ -46,7 +49,7 @@ module.exports = {
       { path: "^src/temporal/workflow/" },
       { pathNot: "^(src/(core/|temporal/(workflow/|protocol))|node_modules/@temporalio/workflow/)" },
     ),
-    forbid("cli-never-reaches-a-store", { path: "^src/cli/" }, { path: "^src/stores/" }),
+    forbid("cli-and-server-never-reach-a-store", { path: "^src/(cli|server)/" }, { path: "^src/stores/" }),
     forbid(
       "patterns-use-the-public-api",
       { path: "^src/patterns/" },

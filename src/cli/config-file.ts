@@ -2,18 +2,25 @@ import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { KeelsonError } from "../core/error.ts";
 import type { RuntimeOptions } from "../create-runtime.ts";
-import { loadModule } from "./workflow-file.ts";
+import type { Workflow } from "../graph/program.ts";
+import { loadModule, loadWorkflowFile, type WorkflowFile } from "./workflow-file.ts";
 
 const NAMES = ["ts", "mts", "js", "mjs"].map((ending) => `keelson.config.${ending}`);
 
 export interface ConfigFile {
   path: string;
   options: RuntimeOptions;
+  exported: Record<string, unknown>;
+}
+
+/** The configuration in the current folder, if there is one. */
+export function usualConfig(): string | undefined {
+  return NAMES.find((name) => existsSync(name));
 }
 
 /** Loads the configuration, and moves to its folder: every relative path in it starts there. */
 export async function loadConfig(given?: string): Promise<ConfigFile> {
-  const file = given ?? NAMES.find((name) => existsSync(name));
+  const file = given ?? usualConfig();
   if (file === undefined)
     throw new KeelsonError(
       "invalid_option",
@@ -35,8 +42,16 @@ export async function loadConfig(given?: string): Promise<ConfigFile> {
       "invalid_option",
       `${file} names a database, which the other commands would not find. Pass --db instead.`,
     );
-  return {
-    path,
-    options: options === exported ? { mailboxes: options.mailboxes, workflows: options.workflows } : options,
-  };
+  const { mailboxes, workflows } = options;
+  return { path, options: options === exported ? { mailboxes, workflows } : options, exported };
+}
+
+/** Loads a configuration, which has `.config.` in its name, or else a workflow's file. */
+export function loadCode(file: string): Promise<ConfigFile | WorkflowFile> {
+  return /\.config\.\w+$/.test(file) ? loadConfig(file) : loadWorkflowFile(file);
+}
+
+/** The workflows that a file declares. */
+export function workflowsIn(file: ConfigFile | WorkflowFile): Workflow[] {
+  return [...(file.options.workflows ?? []), ...("workflow" in file ? [file.workflow] : [])];
 }

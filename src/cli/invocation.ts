@@ -6,13 +6,13 @@ import type { RunResult, TraceEvent } from "../ports/host.ts";
 import type { Runtime } from "../runtime/options.ts";
 import { isDatabaseUrl } from "../values/database-url.ts";
 import { splitId } from "../values/run-id.ts";
-import { type ConfigFile, loadConfig } from "./config-file.ts";
+import { type ConfigFile, loadCode, loadConfig, workflowsIn } from "./config-file.ts";
 import { type Hint, hinting } from "./hints.ts";
 import { Progress } from "./progress.ts";
 import { describeReceipts } from "./receipts.ts";
 import { describeResult } from "./report.ts";
 import { Terminal } from "./terminal.ts";
-import { isInProject, loadWorkflowFile, type Origin, originOf, type WorkflowFile } from "./workflow-file.ts";
+import { isInProject, type Origin, originOf, type WorkflowFile } from "./workflow-file.ts";
 
 export interface CommonFlags {
   db?: string;
@@ -61,9 +61,9 @@ export class Invocation {
     return isDatabaseUrl(this.#db) || (existsSync(this.#db) && statSync(this.#db).size > 0);
   }
 
-  /** Opens the database to read or answer. It runs no workflow, and creates no file. */
-  async reader(): Promise<Runtime> {
-    if (!this.#runtime && !this.hasDatabase)
+  /** Opens the database to read or answer. It runs no workflow, and creates no file unless told to. */
+  async reader({ create = false } = {}): Promise<Runtime> {
+    if (!create && !this.#runtime && !this.hasDatabase)
       throw new KeelsonError("not_found", `There is no database at ${this.#db}. Name yours with --db.`);
     this.#runtime ??= await createRuntime({ db: this.#db, adopt: false, onError: () => {} });
     return this.#runtime;
@@ -98,7 +98,7 @@ export class Invocation {
       db: this.#db,
       host,
       model: model ?? options.model,
-      workflows: [...(options.workflows ?? []), ...("workflow" in file ? [file.workflow] : [])],
+      workflows: workflowsIn(file),
       adopt: watch !== undefined,
       onEvent: (event) => {
         if (watch) watch(event);
@@ -132,7 +132,7 @@ export class Invocation {
     }
     const path = resolve(file);
     if (origin && existsSync(origin.cwd)) process.chdir(origin.cwd);
-    return open(await loadWorkflowFile(path), flags.model ?? origin?.model);
+    return open(await loadCode(path), flags.model ?? origin?.model);
   }
 
   /** Drives a run until it ends or needs a person. */

@@ -14,6 +14,8 @@ import { artifact, mailboxes, notes, submit, type WorkFlags, work } from "./mail
 import { MANIFEST } from "./manifest.ts";
 import { list, show, trace } from "./read-commands.ts";
 import { fork, resume, run } from "./run-commands.ts";
+import type { ServeFlags } from "./serve-command.ts";
+import type { TokenFlags } from "./token-command.ts";
 import { usage } from "./usage-command.ts";
 import type { VerifyFlags } from "./verify-command.ts";
 
@@ -113,6 +115,32 @@ export function parseOrder(argv: string[]): Order | undefined {
     .option("--temporal <address>", TEMPORAL)
     .option("--grace <duration>", "how long tasks in hand get when it is told to stop", "30s")
     .option("--model <spec>", MODEL, gather);
+  add(
+    "serve [file]",
+    "serve the API and the console, and carry on the runs and mailboxes of a file",
+    async (invocation, file, flags: ServeFlags) =>
+      (await import("./serve-command.ts")).serve(invocation, file, flags),
+  )
+    .option("--port <n>", "0 takes any that is free (default: 7433)", whole)
+    .option("--host <address>", "where to listen (default: 127.0.0.1)")
+    .option("--origin <url>", "where people reach it, if not on loopback; repeat it for more", gather)
+    .option("--no-link", "print no sign-in link")
+    .option("--grace <duration>", "how long running attempts get when it is told to stop", "30s")
+    .option("--model <spec>", MODEL, gather);
+  const granting: Command = add(
+    "token <action> [name]",
+    "create, list or revoke the server's tokens, set their roles, or print a sign-in link",
+    async (invocation, _, flags: TokenFlags) =>
+      (await import("./token-command.ts")).token(invocation, granting.args, flags),
+  )
+    .option(
+      "--role <role>",
+      "viewer, reviewer, operator, admin, or a review's own; repeat it for more",
+      gather,
+    )
+    .option("--tenant <tenant>", "confine it to one tenant's runs")
+    .option("--expires <duration>", "how long a new token lasts, such as 90d (default: until it is revoked)")
+    .option("--url <url>", "the console's address, for a link (default: http://127.0.0.1:7433)");
   const fetching: Command = add(
     "artifact <task> <name>",
     "print what a task's worker printed or left",

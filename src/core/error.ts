@@ -34,6 +34,11 @@ export type ErrorCode =
   | "database_unavailable"
   | "disk_full"
   | "host_unavailable"
+  | "unauthenticated"
+  | "forbidden"
+  | "too_large"
+  | "server_unavailable"
+  | "server_error"
   | "runtime_closed";
 
 const BRAND = Symbol.for("keelson.error");

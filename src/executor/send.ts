@@ -1,6 +1,7 @@
 import { KeelsonError } from "../core/error.ts";
 import type { TaskResult } from "../core/events.ts";
 import { type EffectNode, known } from "../core/plan.ts";
+import { Tokens } from "../identity/tokens.ts";
 import type { Clock } from "../ports/machine.ts";
 import { digestOf } from "../values/digest.ts";
 import { faultOf } from "./faults.ts";
@@ -35,18 +36,23 @@ function stopwatch(clock: Clock): () => number {
   return () => Math.max(clock.now() - wall, clock.elapsed() - steady);
 }
 
-/** Checks the digest, the permission, the lease and the deadline, in that order, and then calls. */
+/** Checks the digest, the permission, the approvers, the lease and the deadline, in that order, and then calls. */
 export async function send(task: Task, node: EffectNode): Promise<TaskResult> {
   const effect = known(task.code.effect, "an effect's code");
   const { digest, passes } = known(task.visit.effect, "an effect's intent");
   const payload = await task.subject(node.of);
-  const { machine } = task.assignment.environment;
+  const { machine, memory, vault } = task.assignment.environment;
   const sinceChecksBegan = stopwatch(machine);
   const request = { payload, digest, passes: structuredClone(passes) };
   const permitted = effect.authorize ? await effect.authorize(request, task.context) : true;
   if (digestOf(payload) !== digest) throw notSent("the payload is not the one that was intended.", false);
   if (permitted !== true)
     throw new KeelsonError("unauthorized", `Not sent: the authorize hook of "${node.name}" refused.`);
+  const tokens = new Tokens(memory, vault.secrets, machine.now);
+  for (const pass of passes) {
+    const withdrawal = pass.review && (await tokens.withdrawal(task.assignment.run, pass));
+    if (withdrawal) throw new KeelsonError("unauthorized", `Not sent: ${withdrawal}`);
+  }
   if (task.stoppedBy) throw task.stoppedBy;
 
   const sinceAsking = stopwatch(machine);

@@ -2,6 +2,7 @@ import type { Services } from "../graph/context.ts";
 import type { Memory, TenantOption } from "../graph/memory.ts";
 import type { Workflow } from "../graph/program.ts";
 import type { Budget, Duration } from "../graph/settings.ts";
+import type { Tokens } from "../identity/tokens.ts";
 import type { Host, RunResult, TraceEvent } from "../ports/host.ts";
 import type { Ledger } from "../ports/ledger.ts";
 import type { ModelChoice } from "../ports/model.ts";
@@ -64,6 +65,8 @@ export interface WorkOptions {
 }
 
 export interface Runtime extends Host {
+  /** The tokens with which people and programs call the server. */
+  readonly tokens: Tokens;
   /** Starts or resumes a run, and resolves when it ends or needs a person. A failed run does not throw. */
   run<Input, Output>(
     workflow: Workflow<Input, Output>,

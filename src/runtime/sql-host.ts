@@ -10,6 +10,7 @@ import type { Memory, TenantOption } from "../graph/memory.ts";
 import type { Workflow } from "../graph/program.ts";
 import { type Duration, Settings } from "../graph/settings.ts";
 import { assertInvariants } from "../graph/vocabulary.ts";
+import { Tokens } from "../identity/tokens.ts";
 import type {
   Answered,
   ForkOptions,
@@ -64,6 +65,7 @@ export interface HostSettings
 
 /** The host for SQL stores: any number of these, in any number of processes, may share one database. */
 export class SqlHost implements Runtime {
+  readonly tokens: Tokens;
   readonly #store: Store;
   readonly #catalog: Catalog;
   readonly #runs: Runs;
@@ -91,6 +93,7 @@ export class SqlHost implements Runtime {
         }
       }
     };
+    this.tokens = new Tokens(store.memory, secrets, machine.now);
     this.#store = store;
     this.#catalog = catalog;
     this.#runs = new Runs(store, vault, machine, announce);

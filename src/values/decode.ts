@@ -1,5 +1,6 @@
 import { KeelsonError } from "../core/error.ts";
 import type { Json } from "../core/ref.ts";
+import { bufferOf, fromBase64 } from "./base64.ts";
 import { setField, TAG } from "./encode.ts";
 import { List } from "./list.ts";
 
@@ -87,9 +88,9 @@ function decodeTagged(tag: string, json: Json, options: DecodeOptions): unknown 
 }
 
 function decodeBytes(type: string, content: string | Uint8Array): unknown {
-  const { buffer } = new Uint8Array(typeof content === "string" ? Buffer.from(content, "base64") : content);
+  const { buffer } = new Uint8Array(typeof content === "string" ? fromBase64(content) : content);
   if (type === "ArrayBuffer") return buffer;
-  if (type === "Buffer") return Buffer.from(buffer);
+  if (type === "Buffer") return bufferOf(buffer);
   const View: unknown = /^(\w+\d\w*Array|DataView)$/.test(type) && Reflect.get(globalThis, type);
   if (typeof View !== "function")
     throw new KeelsonError("database_newer", `This Node.js has no ${type}. Upgrade it.`);

@@ -1,6 +1,6 @@
-import { types } from "node:util";
 import { KeelsonError } from "../core/error.ts";
 import type { Json } from "../core/ref.ts";
+import { toBase64 } from "./base64.ts";
 import { List } from "./list.ts";
 
 /** Marks an encoded object as standing for something that JSON lacks. Plain JSON encodes to itself. */
@@ -45,6 +45,11 @@ export function encode(value: unknown, options: EncodeOptions = {}): Json {
 function spellStep(step: string | number): string {
   if (typeof step === "number") return `[${step}]`;
   return /^[A-Za-z_$][\w$]*$/.test(step) ? `.${step}` : `[${JSON.stringify(step)}]`;
+}
+
+/** Holds for a value from another realm, which `instanceof` does not, and needs no module of Node's. */
+function isBuiltIn<T extends object>(value: object, type: string): value is T {
+  return Object.prototype.toString.call(value) === `[object ${type}]`;
 }
 
 function tagged(tag: string, value: Json = null): Json {
@@ -110,9 +115,11 @@ class Encoder {
 
   #bytes(type: string, buffer: ArrayBufferLike, offset = 0, length = buffer.byteLength): Json {
     this.#count(length);
-    let bytes: Buffer = Buffer.from(buffer, offset, length);
-    if (this.#options.screen) bytes = Buffer.from(this.#options.screen(bytes.toString("latin1")), "latin1");
-    return tagged("bytes", [type, this.#options.spill?.part(bytes) ?? bytes.toString("base64")]);
+    const { screen } = this.#options;
+    const bytes = screen
+      ? Buffer.from(screen(Buffer.from(buffer, offset, length).toString("latin1")), "latin1")
+      : new Uint8Array(buffer, offset, length);
+    return tagged("bytes", [type, this.#options.spill?.part(bytes) ?? toBase64(bytes)]);
   }
 
   #nested(value: object): Json {
@@ -155,7 +162,7 @@ class Encoder {
         tagged("list", this.#items(value.toArray()))
       );
     }
-    if (types.isNativeError(value) || value instanceof Error) return this.#error(value);
+    if (isBuiltIn<Error>(value, "Error") || value instanceof Error) return this.#error(value);
     return this.#builtIn(value, String(prototype.constructor?.name));
   }
 
@@ -163,13 +170,14 @@ class Encoder {
   #builtIn(value: object, type: string): Json {
     if (type === "Object" && Object.getPrototypeOf(Object.getPrototypeOf(value)) === null)
       return this.#fields(value);
-    if (type === "Date" && types.isDate(value)) return tagged("date", value.toJSON());
-    if (type === "Map" && types.isMap(value)) return tagged("map", this.#items([...value]));
-    if (type === "Set" && types.isSet(value)) return tagged("set", this.#items([...value]));
-    if (type === "RegExp" && types.isRegExp(value))
+    if (type === "Date" && isBuiltIn<Date>(value, type)) return tagged("date", value.toJSON());
+    if (type === "Map" && isBuiltIn<Map<unknown, unknown>>(value, type))
+      return tagged("map", this.#items([...value]));
+    if (type === "Set" && isBuiltIn<Set<unknown>>(value, type)) return tagged("set", this.#items([...value]));
+    if (type === "RegExp" && isBuiltIn<RegExp>(value, type))
       return tagged("regexp", [this.#text(value.source), value.flags]);
     if (value instanceof URL) return tagged("url", this.#text(value.href));
-    if (types.isArrayBuffer(value)) return this.#bytes("ArrayBuffer", value);
+    if (isBuiltIn<ArrayBuffer>(value, "ArrayBuffer")) return this.#bytes("ArrayBuffer", value);
     if (ArrayBuffer.isView(value) && type in globalThis)
       return this.#bytes(type, value.buffer, value.byteOffset, value.byteLength);
     const remedy = type === "Promise" ? "Await it first." : "Return its data as a plain object.";

@@ -1,0 +1,5 @@
+export type { Identity } from "../identity/identity.ts";
+export type { Issued, Token, Tokens } from "../identity/tokens.ts";
+export { openApiDocument } from "./openapi.ts";
+export type { Limits, ServerOptions } from "./options.ts";
+export { createServer, type ListenOptions, type Server, signInLink } from "./server.ts";
