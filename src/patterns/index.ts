@@ -1,4 +1,9 @@
 export {
+  type Guardrail,
+  type GuardrailSandwichOptions,
+  guardrailSandwich,
+} from "./action/guardrail-sandwich.ts";
+export {
   type FailedPlan,
   type PlanAndExecuteOptions,
   type PlanAndExecuteResult,
@@ -6,10 +11,33 @@ export {
   planAndExecute,
 } from "./action/plan-and-execute.ts";
 export {
-  type Guardrail,
-  type GuardrailSandwichOptions,
-  guardrailSandwich,
-} from "./action/guardrail-sandwich.ts";
+  type AdversarialReviewOptions,
+  type AuthorResponse,
+  adversarialReview,
+  type Contested,
+  type Objection,
+  type Released,
+} from "./collaboration/adversarial-review.ts";
+export type { DelegatedItem, DelegationGap, DelegationReport } from "./collaboration/coverage.ts";
+export type { Dispute, DisputeArgument, DisputeOptions, DisputeSide } from "./collaboration/disputes.ts";
+export {
+  type FanOutGatherOptions,
+  fanOutGather,
+  type Gathered,
+  type GatherGap,
+} from "./collaboration/fan-out-gather.ts";
+export {
+  type HandoffChainOptions,
+  type HandoffResult,
+  type HandoffStage,
+  handoffChain,
+} from "./collaboration/handoff-chain.ts";
+export {
+  type DelegationLevel,
+  type DelegationWorker,
+  type HierarchicalDelegationOptions,
+  hierarchicalDelegation,
+} from "./collaboration/hierarchical-delegation.ts";
 export {
   type ActionGrade,
   type ApprovalGateOptions,
@@ -34,6 +62,20 @@ export {
 } from "./governance/progressive-commitment.ts";
 export { type Judge, judgement, type Question, type Rule } from "./judgement.ts";
 export type { OtherwiseOptions } from "./otherwise.ts";
+export type { ExploredBranch, ExploredPath } from "./reasoning/candidates.ts";
+export type { Hypothesis, HypothesisFinding, ProposedHypothesis } from "./reasoning/hypotheses.ts";
+export {
+  type HypothesisTestingOptions,
+  type HypothesisTestingResult,
+  iterativeHypothesisTesting,
+} from "./reasoning/iterative-hypothesis-testing.ts";
+export {
+  type BranchRequest,
+  type ExplorationResult,
+  type ParallelExplorationOptions,
+  parallelExploration,
+} from "./reasoning/parallel-exploration.ts";
+export type { HypothesisProbe, Inquiry, ProbeObservation, ProbeRequest } from "./reasoning/probing.ts";
 export {
   type Appraisal,
   type Critic,
