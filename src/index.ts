@@ -84,6 +84,18 @@ export { inputSchemaOf, type PlanTool, type PlanTools, planTool } from "./graph/
 export type { PlanData, PlanStep } from "./graph/planned-steps.ts";
 export { isWorkflow, type Workflow } from "./graph/program.ts";
 export type { Issue, Schema } from "./graph/schema.ts";
+export type {
+  EmbedFunction,
+  IndexContent,
+  IndexDocument,
+  IndexOptions,
+  MetadataFilter,
+  RerankFunction,
+  SearchIndex,
+  SearchOptions,
+  SearchResult,
+  SyncReport,
+} from "./graph/search.ts";
 export { type Budget, type Duration, type Retry, Settings } from "./graph/settings.ts";
 export { invariantsOf, type Vocabulary, type When } from "./graph/vocabulary.ts";
 export { type Signal, signal } from "./graph/waits.ts";
@@ -127,8 +139,18 @@ export type {
   WaitingSignal,
   WaitingVersion,
 } from "./ports/host.ts";
-export type { MeteredModel, Model, ModelChoice, Price, RateLimit } from "./ports/model.ts";
+export type {
+  EmbeddingModel,
+  MeteredModel,
+  Model,
+  ModelChoice,
+  Price,
+  RateLimit,
+  RerankingModel,
+  SearchModel,
+} from "./ports/model.ts";
 export type { Notes, NotesChange, Submitted } from "./ports/post.ts";
+export type { Metadata } from "./ports/search.ts";
 export type { MailboxSummary, TaskAttempt, TaskReceipt, TaskReceipts } from "./ports/task.ts";
 export {
   describeExit,
@@ -137,6 +159,7 @@ export {
   type Sandbox,
   type Size,
 } from "./process/index.ts";
+export { fuseRanks } from "./retrieval/fusion.ts";
 export type { StoredAnswer } from "./runtime/answers.ts";
 export {
   type CriticalPath,

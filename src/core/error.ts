@@ -25,6 +25,7 @@ export type ErrorCode =
   | "repairs_exhausted"
   | "tool_unavailable"
   | "sandbox_unavailable"
+  | "index_mismatch"
   | "thread_busy"
   | "rate_limited"
   | "database_corrupt"

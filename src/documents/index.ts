@@ -5,7 +5,9 @@ export { type ListedFile, type Listing, listFolder, resolveFolder, type Unread }
 export { defaultLimits, type Limits, type ReadOptions } from "./limits.ts";
 export { type Pace, pacer } from "./pace.ts";
 export { type Reading, readDocument, readInFolder } from "./read.ts";
+export { type Language, languageOf, STOP_WORDS } from "./stop-words.ts";
 export { type ConvertOptions, convertCells } from "./tables/convert.ts";
 export type { DecimalMark } from "./tables/numbers.ts";
 export { readTable, type TableOptions, type TableReading } from "./tables/read.ts";
 export type { BadRow, Row, Table, TableFormat } from "./tables/table.ts";
+export { eachWord, foldWord, termOf, wordsOf } from "./words.ts";

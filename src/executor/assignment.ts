@@ -10,6 +10,8 @@ import type { Machine } from "../ports/machine.ts";
 import type { MemoryStore } from "../ports/memory.ts";
 import type { CallPlan, CallUse, MeteredModel, ModelChoice } from "../ports/model.ts";
 import type { Post } from "../ports/post.ts";
+import type { SearchStore } from "../ports/search.ts";
+import type { SearchModels } from "../retrieval/relevance.ts";
 import type { Blob, Vault } from "../values/vault.ts";
 
 export type Allowance = Record<"tokens" | "usd" | "calls" | "timeMs", number>;
@@ -30,10 +32,14 @@ export interface CallSite {
   reserve(amounts: Amounts, plan: CallPlan, advice?: string): Promise<(use: CallUse) => void>;
 }
 
+/** What a call to an embedding or reranking model needs, which may be made outside any attempt. */
+export type SearchSite = Pick<CallSite, "pace" | "holdOff" | "allowance" | "reserve">;
+
 /** Hands out metered models. */
 export interface ModelDesk {
   usual(site: CallSite): MeteredModel | undefined;
   other(choice: ModelChoice, site: CallSite): Promise<MeteredModel>;
+  forSearch(site: SearchSite): SearchModels;
 }
 
 /** What a worker lends to every attempt. None of it is journaled. */
@@ -44,6 +50,7 @@ export interface Environment {
   models: ModelDesk;
   post: Post;
   memory: MemoryStore;
+  search: SearchStore;
   ledger: Pick<Ledger, "book" | "holdOff">;
   /** The live objects that attempts share. */
   pool: Map<object, { close(): unknown }>;

@@ -7,6 +7,7 @@ import type { Context } from "../graph/context.ts";
 import type { Issue } from "../graph/schema.ts";
 import { Settings } from "../graph/settings.ts";
 import type { Chunk, RunError } from "../ports/host.ts";
+import { StoredIndex } from "../retrieval/stored-index.ts";
 import { readArtifact, writeArtifact } from "../values/artifact.ts";
 import { sha256 } from "../values/digest.ts";
 import type { Allowance, Assignment, CallSite } from "./assignment.ts";
@@ -185,6 +186,11 @@ export function contextOf(task: Holder): Context {
       });
     },
     now: () => machine.now(),
+    index: (name, options = {}) => {
+      site ??= callSiteOf(task, context);
+      const means = { store: environment.search, secrets: vault.secrets, models: models.forSearch(site) };
+      return new StoredIndex(name, options, { ...means, tenant, signal: task.signal });
+    },
     remaining: () => ({ ...meter.remaining(), timeMs: Math.max(0, host.deadline() - machine.now()) }),
     store: (content, mediaType = typeof content === "string" ? "text/plain" : "application/octet-stream") =>
       writeArtifact(content, mediaType, {

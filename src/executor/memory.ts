@@ -1,12 +1,12 @@
 import { KeelsonError } from "../core/error.ts";
 import type { Memory, MemoryExpiry, MemoryPage, MemoryRange } from "../graph/memory.ts";
 import { Settings } from "../graph/settings.ts";
+import { storedName } from "../graph/stored-name.ts";
 import type { Kept, MemoryStore, Space, Writer } from "../ports/memory.ts";
 import { decode } from "../values/decode.ts";
 import { sha256 } from "../values/digest.ts";
 import { encode } from "../values/encode.ts";
 import type { Secrets } from "../values/secrets.ts";
-import { storedName } from "./names.ts";
 
 const MAX_KEY_BYTES = 1024;
 const MAX_VALUE_BYTES = 2 ** 20;

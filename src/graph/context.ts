@@ -4,6 +4,7 @@ import type { Notes, NotesChange, Submitted } from "../ports/post.ts";
 import type { Artifact, ByteRange, Content } from "../values/artifact.ts";
 import type { Memory } from "./memory.ts";
 import type { Issue } from "./schema.ts";
+import type { IndexOptions, SearchIndex } from "./search.ts";
 import type { Budget } from "./settings.ts";
 
 /** The live objects given to `createRuntime`. Add your own with `declare module "keelson"`. */
@@ -71,6 +72,8 @@ export interface Context {
   memory<Value = unknown>(space: string): Memory<Value>;
   /** The runtime's clock, in milliseconds since 1970. Expiries go by it, and a test runtime moves it. */
   now(): number;
+  /** Searchable text, shared as memory is. Calls to its models are charged to this node's envelope. */
+  index(name: string, options?: IndexOptions): SearchIndex;
   /** What the envelope has left; Infinity where it sets no limit. */
   remaining(): Usage & { timeMs: number };
   /** Stores content of any size, and gives a handle that a node can return. */

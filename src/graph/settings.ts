@@ -1,5 +1,6 @@
 import { type ErrorCode, KeelsonError } from "../core/error.ts";
 import type { Limits, RetryPolicy } from "../core/plan.ts";
+import type { RateLimit } from "../ports/model.ts";
 import { isSchema, type Schema } from "./schema.ts";
 
 /** Milliseconds, or a number and a unit, as in "250ms", "5s", "10m", "2h" or "3d". */
@@ -104,6 +105,11 @@ export class Settings {
       factor,
       maxDelayMs: this.duration(retry.maxDelay, "retry.maxDelay") ?? 60_000,
     };
+  }
+
+  rateLimit(limit: RateLimit): void {
+    this.only(limit, ["requestsPerMinute", "tokensPerMinute", "name"], "a rate limit's settings");
+    for (const name of ["requestsPerMinute", "tokensPerMinute"] as const) this.count(limit[name] ?? 1, name);
   }
 
   budget(budget: Budget | undefined): Limits | undefined {

@@ -60,3 +60,23 @@ export type CallPlan = {
 
 /** What is journaled once the call has ended. */
 export type CallUse = Pick<Tokens, keyof Tokens> & { usd?: number; estimated?: true };
+
+/** An embedding model from any AI SDK provider package, version 6 or later. */
+export interface EmbeddingModel extends Pick<Model, "specificationVersion" | "provider" | "modelId"> {
+  readonly maxEmbeddingsPerCall: PromiseLike<number | undefined> | number | undefined;
+  doEmbed(options: never): PromiseLike<unknown>;
+}
+
+/** A reranking model from any AI SDK provider package, version 6 or later. */
+export interface RerankingModel extends Pick<Model, "specificationVersion" | "provider" | "modelId"> {
+  doRerank(options: never): PromiseLike<unknown>;
+}
+
+/** An embedding or reranking model, with what Keelson cannot know of it. */
+export interface SearchModel<Kind> {
+  model: Kind;
+  /** Dollars for a million tokens. */
+  price?: Pick<Price, "input">;
+  rateLimit?: RateLimit;
+  providerOptions?: Readonly<Record<string, Readonly<Record<string, unknown>>>>;
+}

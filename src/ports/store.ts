@@ -1,6 +1,7 @@
 import type { Status } from "../core/ref.ts";
 import type { Blob } from "../values/vault.ts";
 import type { MemoryStore } from "./memory.ts";
+import type { SearchStore } from "./search.ts";
 
 /** The events of one commit to one run. Its hash covers the hash of the entry before. */
 export interface Entry {
@@ -138,6 +139,7 @@ export interface RunFilter {
 /** Keeps journals, leases and blobs. It knows nothing of what events mean. */
 export interface Store {
   readonly memory: MemoryStore;
+  readonly search: SearchStore;
   /** The time that all its workers share, if their own clocks may differ. The runtime goes by it. */
   now?(): number;
   /**

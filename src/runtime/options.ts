@@ -1,6 +1,7 @@
 import type { Services } from "../graph/context.ts";
 import type { Memory, TenantOption } from "../graph/memory.ts";
 import type { Workflow } from "../graph/program.ts";
+import type { IndexOptions, SearchIndex } from "../graph/search.ts";
 import type { Budget, Duration } from "../graph/settings.ts";
 import type { Tokens } from "../identity/tokens.ts";
 import type { Host, RunResult, TraceEvent } from "../ports/host.ts";
@@ -88,6 +89,8 @@ export interface Runtime extends Host {
   changeNotes(role: string, change: NotesChange): Promise<Notes>;
   /** What `context.memory` gives to the runs of a tenant. A change is on disk when it resolves. */
   memory<Value = unknown>(space: string, options?: TenantOption): Memory<Value>;
+  /** What `context.index` gives to the runs of a tenant. No envelope limits its calls to models. */
+  index(name: string, options?: IndexOptions & TenantOption): SearchIndex;
   /** Gives tasks in hand and running attempts `grace` (5 s unless set) to finish. Any that does not runs again later. */
   close(options?: { grace?: Duration }): Promise<void>;
 }

@@ -1,9 +1,9 @@
 import { narrower } from "../core/envelope.ts";
 import { KeelsonError } from "../core/error.ts";
 import type { Limits } from "../core/plan.ts";
-import { tenantOf } from "../executor/names.ts";
 import { parse } from "../graph/schema.ts";
 import { Settings } from "../graph/settings.ts";
+import { tenantOf } from "../graph/stored-name.ts";
 import type { Handover, Submitted } from "../ports/post.ts";
 import type { Change, RunIdentity } from "../ports/store.ts";
 import { digestOf } from "../values/digest.ts";

@@ -4,11 +4,12 @@ import { known, type Plan } from "../core/plan.ts";
 import type { Ref } from "../core/ref.ts";
 import type { Environment, ModelDesk } from "../executor/assignment.ts";
 import { MemorySpace } from "../executor/memory.ts";
-import { tenantOf } from "../executor/names.ts";
 import { copyValue } from "../executor/resolve.ts";
 import type { Memory, TenantOption } from "../graph/memory.ts";
 import type { Workflow } from "../graph/program.ts";
+import type { IndexOptions, SearchIndex } from "../graph/search.ts";
 import { type Duration, Settings } from "../graph/settings.ts";
+import { tenantOf } from "../graph/stored-name.ts";
 import { assertInvariants } from "../graph/vocabulary.ts";
 import { Tokens } from "../identity/tokens.ts";
 import type {
@@ -31,6 +32,7 @@ import type { Machine } from "../ports/machine.ts";
 import type { Notes, NotesChange, Submitted } from "../ports/post.ts";
 import type { Entry, Store } from "../ports/store.ts";
 import type { MailboxSummary, TaskReceipts } from "../ports/task.ts";
+import { StoredIndex } from "../retrieval/stored-index.ts";
 import { type Artifact, type ByteRange, readArtifact } from "../values/artifact.ts";
 import { splitId } from "../values/run-id.ts";
 import type { Secrets } from "../values/secrets.ts";
@@ -47,6 +49,7 @@ import { Runs } from "./runs.ts";
 import { sendSignal } from "./signals.ts";
 import { Starter } from "./starter.ts";
 import { stream } from "./stream.ts";
+import { unmeteredSite } from "./unmetered-site.ts";
 import { explainUsage } from "./usage.ts";
 import { show, summaryOf, trace } from "./views.ts";
 import { Worker } from "./worker.ts";
@@ -68,6 +71,7 @@ export class SqlHost implements Runtime {
   readonly tokens: Tokens;
   readonly #store: Store;
   readonly #catalog: Catalog;
+  readonly #models: ModelDesk;
   readonly #runs: Runs;
   readonly #answers: Answers;
   readonly #worker: Worker;
@@ -96,6 +100,7 @@ export class SqlHost implements Runtime {
     this.tokens = new Tokens(store.memory, secrets, machine.now);
     this.#store = store;
     this.#catalog = catalog;
+    this.#models = models;
     this.#runs = new Runs(store, vault, machine, announce);
     this.#answers = new Answers(this.#runs, catalog);
     this.#post = new PostOffice(this.#runs, settings.office);
@@ -113,6 +118,7 @@ export class SqlHost implements Runtime {
         models,
         ledger: store,
         memory: store.memory,
+        search: store.search,
         post: this.#post,
         pool: this.#pool,
       },
@@ -224,6 +230,16 @@ export class SqlHost implements Runtime {
     settings.only(options, ["tenant"]);
     const tenant = tenantOf(options.tenant, settings, vault.secrets);
     return new MemorySpace(space, { store: store.memory, secrets: vault.secrets, now: machine.now, tenant });
+  }
+
+  index(name: string, { tenant, ...options }: IndexOptions & TenantOption = {}): SearchIndex {
+    const { store, vault, machine } = this.#runs;
+    return new StoredIndex(name, options, {
+      store: store.search,
+      secrets: vault.secrets,
+      models: this.#models.forSearch(unmeteredSite(store, machine)),
+      tenant: tenantOf(tenant, new Settings("An index", "invalid_option"), vault.secrets),
+    });
   }
 
   async plan(id: string): Promise<Plan> {

@@ -1,9 +1,9 @@
 import { KeelsonError } from "../core/error.ts";
 import type { Fork } from "../core/events.ts";
 import type { Ref } from "../core/ref.ts";
-import { tenantOf } from "../executor/names.ts";
 import { parse } from "../graph/schema.ts";
 import { Settings } from "../graph/settings.ts";
+import { tenantOf } from "../graph/stored-name.ts";
 import type { ForkOptions } from "../ports/host.ts";
 import type { RunIdentity, Store } from "../ports/store.ts";
 import { digestOf } from "../values/digest.ts";

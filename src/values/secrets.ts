@@ -56,6 +56,10 @@ export class Secrets {
   readonly redact = (text: string): string =>
     this.#forms.reduce((rest, { form, name }) => rest.replaceAll(form, () => `[secret ${name}]`), text);
 
+  /** For text in which offsets must stay as they are. */
+  readonly mask = (text: string): string =>
+    this.#forms.reduce((rest, { form }) => rest.replaceAll(form, "*".repeat(form.length)), text);
+
   /** For values that later nodes will use, where a silent change would do harm. */
   readonly refuse = (text: string): string => {
     const found = this.#forms.find(({ form }) => text.includes(form));

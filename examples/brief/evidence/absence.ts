@@ -1,4 +1,4 @@
-import { fold, wordsOf } from "./words.ts";
+import { foldWord, wordsOf } from "keelson/documents";
 
 const CAVEAT =
   "This question asks for an absence or an exclusion, which matching words cannot establish, so any passage quoted only mentions the subject and may say the opposite.";
@@ -30,7 +30,7 @@ const EXCLUSION: readonly RegExp[] = [
 export function caveatFor(question: string, isList: boolean): string | undefined {
   // A quoted phrase is text to find, and "no-fault" is the name of a thing.
   const plain = question.replace(/["“][^"”]*["”]|\bno-(?=\p{L})/giu, " ");
-  const asked = wordsOf(plain).map(fold).join(" ");
+  const asked = wordsOf(plain).map(foldWord).join(" ");
   if (!isList && !PICKS.test(asked)) return undefined;
   const main = asked.slice(0, REPORTED.exec(asked)?.index);
   const negated = [...main.matchAll(NEGATION)].some(

@@ -1,8 +1,8 @@
-import { FRAME_WORDS, STOP_WORDS } from "./lexicon.ts";
+import { eachWord, foldWord, STOP_WORDS, termOf, wordsOf } from "keelson/documents";
+import { FRAME_WORDS } from "./lexicon.ts";
 import type { Query } from "./query.ts";
 import type { Quotation } from "./quotation.ts";
 import { answers, comparable, type Value, valuesIn } from "./values.ts";
-import { eachWord, fold, keyOf, wordsOf } from "./words.ts";
 
 const MAX_COMPARED = 40;
 const SHORT_CLAIM_WORDS = 12;
@@ -73,17 +73,17 @@ function claimOf(query: Query, quotation: Quotation): Claim {
   const qualifiers = new Map<number, string>();
   let previous: { key: string; end: number } | undefined;
   eachWord(text, (word, offset) => {
-    const key = keyOf(word);
+    const key = termOf(word);
     const term = termIndex(query, key);
     if (term !== -1 && previous?.end === offset - 1 && termIndex(query, previous.key) === -1) {
       if (query.terms[term]?.role === "topic") qualifiers.set(term, previous.key);
     }
-    const empty = STOP_WORDS[query.language].has(fold(word)) || /^\d/.test(word) || FRAME_WORDS.has(key);
+    const empty = STOP_WORDS[query.language].has(foldWord(word)) || /^\d/.test(word) || FRAME_WORDS.has(key);
     if (!empty) keys.add(query.terms[term]?.key ?? key);
     previous = empty || /([^s]s|ed|ing)$/.test(word) ? undefined : { key, end: offset + word.length };
   });
   const isAsked = (value: Value): boolean =>
-    value.kind !== "money" && wordsOf(value.written).every((word) => termIndex(query, keyOf(word)) !== -1);
+    value.kind !== "money" && wordsOf(value.written).every((word) => termIndex(query, termOf(word)) !== -1);
   // Any word has a capital at the start of a sentence, so alone there it is not taken for a name.
   const isMereCapital = (value: Value): boolean =>
     value.unit === "name" &&

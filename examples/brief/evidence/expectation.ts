@@ -1,5 +1,5 @@
+import { termOf } from "keelson/documents";
 import { LIGHT_VERBS, UNDERSTOOD_WORDS } from "./lexicon.ts";
-import { keyOf } from "./words.ts";
 
 /** The kind of value that would answer the question. */
 export type Expected = "duration" | "money" | "number" | "date" | "name" | "yes-no" | "anything";
@@ -56,9 +56,9 @@ export function namesMeasure(words: readonly string[], at: number, expects: Expe
   const [before = "", word = ""] = [words[at - 1], words[at]];
   if (HOW.test(before) && DIMENSIONS.test(word)) return true;
   if (FILLERS[expects]?.test(word)) return true;
-  if (before === "many" && UNDERSTOOD_WORDS.has(keyOf(word))) return true;
+  if (before === "many" && UNDERSTOOD_WORDS.has(termOf(word))) return true;
   if (expects === "money" && PRICE_WORDS.test(word)) return true;
   // When to pay is a question about paying; how much to pay is one about a price.
   if (word === "pay" && expects !== "money") return false;
-  return BEFORE_VERB.test(before) && LIGHT_VERBS.has(keyOf(word));
+  return BEFORE_VERB.test(before) && LIGHT_VERBS.has(termOf(word));
 }

@@ -1,10 +1,9 @@
-import { type Pace, pacer } from "keelson/documents";
+import { foldWord, type Pace, pacer, termOf, wordsOf } from "keelson/documents";
 import { type Corpus, loadCorpus, type Source, settled } from "./corpus.ts";
 import { learnProfile, type Profile } from "./feedback.ts";
 import { findMatches, type Matches } from "./matching.ts";
 import type { FileMatches, WeighedTerm } from "./presence.ts";
 import type { Query, Term } from "./query.ts";
-import { fold, keyOf, wordsOf } from "./words.ts";
 
 const OPENING_WORDS = 150;
 const FRAME_WEIGHT = 0.15;
@@ -136,10 +135,11 @@ function rolesOf(query: Query, tallies: readonly Tally[]): Term["role"][] {
 function isInFileName(term: Term, file: string): boolean {
   const name = file.replace(/\.\w{1,5}$/, "").normalize("NFC");
   const parts = wordsOf(name.replace(/(\p{Ll})(\p{Lu})/gu, "$1 $2"));
-  if (parts.some((part) => keyOf(part) === term.key || fold(part) === term.word)) return true;
+  if (parts.some((part) => termOf(part) === term.key || foldWord(part) === term.word)) return true;
   // Names are often run together in capitals, as in ACMEHOLDINGSINC.
   const runTogether = (part: string): boolean => term.role === "name" || !/\p{Ll}/u.test(part);
   return (
-    term.word.length >= 4 && wordsOf(name).some((part) => runTogether(part) && fold(part).includes(term.word))
+    term.word.length >= 4 &&
+    wordsOf(name).some((part) => runTogether(part) && foldWord(part).includes(term.word))
   );
 }

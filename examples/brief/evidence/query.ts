@@ -1,9 +1,9 @@
+import { foldWord, type Language, languageOf, STOP_WORDS, termOf, wordsOf } from "keelson/documents";
 import { caveatFor } from "./absence.ts";
 import { type Expected, expectationOf, namesMeasure } from "./expectation.ts";
-import { FILE_NOUNS, FRAME_WORDS, type Language, STOP_WORDS, UNDERSTOOD_WORDS } from "./lexicon.ts";
+import { FILE_NOUNS, FRAME_WORDS, isCapitalised, UNDERSTOOD_WORDS } from "./lexicon.ts";
 import { paraphrasesOf } from "./paraphrases.ts";
 import { isPlaceAdjective, synonymsOf } from "./thesaurus.ts";
-import { fold, isCapitalised, keyOf, wordsOf } from "./words.ts";
 
 const MAX_TERMS = 32;
 const MAX_EXTRA_TERMS = 24;
@@ -55,7 +55,7 @@ const STRESSED = /^(not|no|never|cannot|without|only|all|any|and|or|must)$/;
 /** Takes a question apart. `extraTerms` widen the search without changing what is asked. */
 export function planQuery(question: string, extraTerms: readonly string[] = []): Query {
   const written = wordsOf(question.slice(0, 2000).normalize("NFC"));
-  const words = written.map(fold);
+  const words = written.map(foldWord);
   const language = languageOf(words);
   const isStop = (word: string): boolean => STOP_WORDS[language].has(word);
   const expects = expectationOf(words);
@@ -70,13 +70,13 @@ export function planQuery(question: string, extraTerms: readonly string[] = []):
   for (let at = 0; at < words.length && terms.length < MAX_TERMS; at++) {
     const word = words[at] ?? "";
     const capital = cased && at > 0 && isCapitalised(written[at] ?? "");
-    const phrase = `${keyOf(word)} ${keyOf(words[at + 1] ?? "")}`;
+    const phrase = `${termOf(word)} ${termOf(words[at + 1] ?? "")}`;
     const isPhrase = !capital && synonymsOf(phrase).length + looseFor(phrase).length > 0;
     if (listed !== -1 && at === listed + 1) inPartyPhrase = /^(with|between|from|by|of)$/.test(word);
     else inPartyPhrase &&= capital;
     const acronym = capital && /^\p{Lu}{2,}$/u.test(written[at] ?? "") && !STRESSED.test(word);
     if (isStop(word) && !isPhrase && !acronym) continue;
-    const key = isPhrase ? phrase : keyOf(word);
+    const key = isPhrase ? phrase : termOf(word);
     if (isPhrase) at++;
     const twin = terms.find((term) => term.key === key || (!term.scope && term.synonyms.includes(key)));
     if (twin !== undefined) {
@@ -102,7 +102,7 @@ export function planQuery(question: string, extraTerms: readonly string[] = []):
       role: frame ? "frame" : capital ? "name" : "topic",
       scope: at <= listed || inPartyPhrase,
       measure,
-      ...(describes && at > listed ? { describes: keyOf(next) } : {}),
+      ...(describes && at > listed ? { describes: termOf(next) } : {}),
     });
   }
   const understood = terms.filter((term) => term.role === "topic" && UNDERSTOOD_WORDS.has(term.key));
@@ -126,18 +126,12 @@ export function planQuery(question: string, extraTerms: readonly string[] = []):
   };
 }
 
-function languageOf(words: readonly string[]): Language {
-  const count = (language: Language): number => words.filter((word) => STOP_WORDS[language].has(word)).length;
-  const languages = Object.keys(STOP_WORDS) as Language[];
-  return languages.reduce((best, language) => (count(language) > count(best) ? language : best));
-}
-
 /** The index of "contracts" in "which of the supply contracts ...", or -1 if no list is asked for. */
 function listedNoun(words: readonly string[], isStop: (word: string) => boolean): number {
   const opener = words.slice(0, 4).findIndex((word) => LIST_OPENERS.test(word));
   for (let at = opener + 1; at < Math.min(words.length, opener + 7); at++) {
     const word = words[at] ?? "";
-    if (FILE_NOUNS.has(keyOf(word))) {
+    if (FILE_NOUNS.has(termOf(word))) {
       const plural =
         /(s|e|en|i|ы)$/.test(word) && !/^(note|page|file|lease|source|invoice|article)$/.test(word);
       const asksWhich =
@@ -166,11 +160,11 @@ function extraKeys(
   terms: readonly Term[],
   isStop: (word: string) => boolean,
 ): string[] {
-  const termFor = (word: string): Term | undefined => terms.find((term) => term.key === keyOf(word));
+  const termFor = (word: string): Term | undefined => terms.find((term) => term.key === termOf(word));
   const isNew = (word: string): boolean =>
-    !isStop(fold(word)) && termFor(word) === undefined && !FRAME_WORDS.has(keyOf(word));
+    !isStop(foldWord(word)) && termFor(word) === undefined && !FRAME_WORDS.has(termOf(word));
   const phrases = extra
     .map((phrase) => wordsOf(phrase.slice(0, 100).normalize("NFC")))
     .filter((words) => words.some(isNew) && !words.some((word) => termFor(word)?.role === "name"));
-  return [...new Set(phrases.map((words) => words.map(keyOf).join(" ")))].slice(0, MAX_EXTRA_TERMS);
+  return [...new Set(phrases.map((words) => words.map(termOf).join(" ")))].slice(0, MAX_EXTRA_TERMS);
 }

@@ -1,6 +1,6 @@
 import type { Document, Heading, Pace } from "keelson/documents";
+import { eachWord } from "keelson/documents";
 import type { Spelling, Vocabulary } from "./vocabulary.ts";
-import { eachWord } from "./words.ts";
 
 const STRIDE_CHARS = 16 * 1024;
 const LONG_SENTENCE_WORDS = 90;

@@ -1,4 +1,4 @@
-import { keyOf, wordsOf } from "./words.ts";
+import { termOf, wordsOf } from "keelson/documents";
 
 /** Everyday, office and software English. The members of a row stand in for each other. */
 const ROWS = `
@@ -92,7 +92,7 @@ export const parseRows = (table: string): string[][] =>
   table
     .trim()
     .split("\n")
-    .map((row) => row.split(",").map((entry) => wordsOf(entry).map(keyOf).join(" ")));
+    .map((row) => row.split(",").map((entry) => wordsOf(entry).map(termOf).join(" ")));
 const rows: readonly (readonly string[])[] = parseRows(ROWS + PLACES);
 const placeAdjectives: ReadonlySet<string | undefined> = new Set(parseRows(PLACES).map((row) => row.at(-1)));
 

@@ -1,6 +1,5 @@
+import { foldWord, STOP_WORDS, termOf } from "keelson/documents";
 import type { Expected } from "./expectation.ts";
-import { STOP_WORDS } from "./lexicon.ts";
-import { fold, keyOf } from "./words.ts";
 
 /** A number, amount, date or name that a passage states. */
 export interface Value {
@@ -136,7 +135,7 @@ export function valuesIn(text: string): Value[] {
     const words = name
       .replace(/['’]s\b/g, "")
       .split(" ")
-      .map(fold)
+      .map(foldWord)
       .filter((word) => !STOP_WORDS.en.has(word));
     const unit = name.includes("@") ? "address" : "name";
     return words.length === 0 ? undefined : { kind: "name", unit, normal: words.join(" ") };
@@ -168,11 +167,11 @@ function readQuantity(
   // Long numbers in words are left to the figures that follow them.
   if (
     /(hundred|thousand) (and )?$/i.test(before) ||
-    (scale !== "" && [...ONES, ...TENS, "and"].includes(fold(after)))
+    (scale !== "" && [...ONES, ...TENS, "and"].includes(foldWord(after)))
   )
     return undefined;
   const amount = readNumber(digits.toLowerCase()) * (SCALES[scale.toLowerCase()] ?? 1);
-  const noun = fold(after);
+  const noun = foldWord(after);
   const bare = whole.slice(0, whole.length - after.length).trim();
   const currency = CURRENCIES.find(([pattern]) => pattern.test(sign?.toLowerCase() ?? noun))?.[1];
   if (currency !== undefined) {
@@ -186,11 +185,11 @@ function readQuantity(
     return { kind: "date", unit: "date", normal: `y${digits}`, written: bare };
   if (noun === "" || STOP_WORDS.en.has(noun))
     return { kind: "number", unit: "", normal: `${amount}`, written: bare };
-  return { kind: "number", unit: keyOf(noun), normal: `${amount}` };
+  return { kind: "number", unit: termOf(noun), normal: `${amount}` };
 }
 
 function readPeriod(count: number, unit: string): Pick<Value, "kind" | "unit" | "normal"> | undefined {
-  const noun = fold(unit);
+  const noun = foldWord(unit);
   const minutes = MINUTES.find(([pattern]) => pattern.test(noun))?.[1];
   return minutes === undefined
     ? undefined

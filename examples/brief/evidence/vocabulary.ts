@@ -1,6 +1,5 @@
-import { ABBREVIATIONS, STOP_WORDS } from "./lexicon.ts";
-import { stem } from "./stem.ts";
-import { fold, isCapitalised } from "./words.ts";
+import { foldWord, STOP_WORDS, termOf } from "keelson/documents";
+import { ABBREVIATIONS, isCapitalised } from "./lexicon.ts";
 
 /** One spelling, analysed once however often it occurs. */
 export interface Spelling {
@@ -24,11 +23,11 @@ export class Vocabulary {
   }
 
   #add(word: string): Spelling {
-    const folded = fold(word);
+    const folded = foldWord(word);
     const spelling: Spelling = {
       id: this.spellings.length,
       folded,
-      key: stem(folded),
+      key: termOf(word),
       capitalised: isCapitalised(word),
       lowerCase: /^\p{Ll}/u.test(word),
       stop: STOP_WORDS.en.has(folded),

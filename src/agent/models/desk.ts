@@ -4,10 +4,12 @@ import type { MeteredModel, Model, ModelChoice, ModelSetting } from "../../ports
 import type { Secrets } from "../../values/secrets.ts";
 import type { Candidate } from "./candidates.ts";
 import { meter, prepare } from "./metered.ts";
+import { searchModels } from "./search-models.ts";
 import { type Resolved, resolveModel } from "./spec.ts";
 
 /** Turns the ways of naming a model into metered models, for one runtime. */
 export class Desk implements ModelDesk {
+  readonly forSearch = searchModels;
   readonly #secrets: Secrets;
   readonly #specs = new Map<string, Resolved>();
   #usual?: Candidate[];
@@ -48,9 +50,7 @@ export class Desk implements ModelDesk {
       if (price && ![price.input, price.output, ...Object.values(price)].every((usd) => usd >= 0)) {
         settings.refuse("a price needs input and output, in dollars for a million tokens.");
       }
-      settings.only(rateLimit, ["requestsPerMinute", "tokensPerMinute", "name"], "a rate limit's settings");
-      for (const name of ["requestsPerMinute", "tokensPerMinute"] as const)
-        settings.count(rateLimit[name] ?? 1, name);
+      settings.rateLimit(rateLimit);
       candidates.push({ ...(await this.#resolve(setting.model, settings)), price, rateLimit });
     }
     return candidates;

@@ -6,7 +6,6 @@ import type {
   LanguageModelV3StreamResult,
   LanguageModelV3Usage,
 } from "@ai-sdk/provider";
-import { KeelsonError } from "../../core/error.ts";
 import type { Allowance, CallSite } from "../../executor/assignment.ts";
 import type { Context } from "../../graph/context.ts";
 import type { MeteredModel, Tokens } from "../../ports/model.ts";
@@ -15,7 +14,7 @@ import { Tariff, thinkingTokens } from "./afford.ts";
 import { type Candidate, firstWilling, limitOf } from "./candidates.ts";
 import { BYTES_PER_TOKEN, causesOf, tokensIn } from "./estimate.ts";
 import { errorOf, troubleOf } from "./failures.ts";
-import { priceOf } from "./prices.ts";
+import { priceOf, unpriced } from "./prices.ts";
 
 /** What is reserved for a reply whose caller sets no limit. */
 export const USUAL_OUTPUT_TOKENS = 4096;
@@ -58,10 +57,7 @@ async function begin(
   const wanted = asked.maxOutputTokens ?? USUAL_OUTPUT_TOKENS;
   const thinking = thinkingTokens(model, asked.providerOptions);
   const usd = await priceOf(model, price, { input, output: wanted + thinking });
-  if (usd === undefined && context.remaining().usd !== Infinity) {
-    const message = `The price of ${model.modelId} is not known, so a budget in usd cannot hold it. Give it as { model, price: { input, output } }, or limit tokens instead.`;
-    throw new KeelsonError("invalid_option", message);
-  }
+  if (usd === undefined && context.remaining().usd !== Infinity) throw unpriced(model, "{ input, output }");
 
   const { requestsPerMinute = Infinity, tokensPerMinute = Infinity } = rateLimit;
   const limit = limitOf(candidate);

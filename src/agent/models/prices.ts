@@ -1,4 +1,11 @@
+import { KeelsonError } from "../../core/error.ts";
 import type { Model, Price, Tokens } from "../../ports/model.ts";
+
+/** `shape` is the price that the model needs, as it is written. */
+export function unpriced({ modelId }: Model, shape: string): KeelsonError {
+  const message = `The price of ${modelId} is not known, so a budget in usd cannot hold it. Give it as { model, price: ${shape} }, or limit tokens instead.`;
+  return new KeelsonError("invalid_option", message);
+}
 
 /** What a call costs in dollars: at the price given, or else from the list that ships with the package. */
 export async function priceOf(

@@ -27,6 +27,9 @@ const numberOf = (id: string): string => `(SELECT n FROM keelson.runs WHERE id =
 /** The store and the ledger in one PostgreSQL schema, which workers on any number of machines may share. */
 export class PostgresStore extends PostgresLedger implements Store {
   readonly memory: PostgresMemory;
+  readonly search = new Proxy({} as Store["search"], {
+    get: () => () => Promise.reject(new Error("Search indexes need SQLite: this store does not keep them.")),
+  });
   readonly now: () => number;
   readonly #db: Connections;
   #listener?: Listener;

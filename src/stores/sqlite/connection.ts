@@ -12,13 +12,15 @@ interface Statement {
 interface Database {
   exec(sql: string): void;
   prepare(sql: string): Statement;
+  enableLoadExtension(allow: boolean): void;
+  loadExtension(path: string): void;
   close(): void;
 }
 
 const BUSY_TIMEOUT_MS = 10_000;
 
 /** Node's own SQLite where it is there and prints no warning; otherwise a prebuilt one with the same API. */
-async function loadDriver(): Promise<new (path: string) => Database> {
+async function loadDriver(): Promise<new (path: string, options: { allowExtension: boolean }) => Database> {
   const [major = 0, minor = 0] = process.versions.node.split(".").map(Number);
   const builtIn =
     major >= 26 || (major === 24 && minor >= 16) ? process.getBuiltinModule("node:sqlite") : undefined;
@@ -73,7 +75,10 @@ export function explain(error: unknown, path: string): unknown {
 }
 
 /** What a store needs of a connection. */
-export type Sql = Pick<Connection, "path" | "run" | "all" | "value" | "transaction" | "checkpoint" | "close">;
+export type Sql = Pick<
+  Connection,
+  "path" | "run" | "all" | "value" | "transaction" | "loadVectors" | "checkpoint" | "close"
+>;
 
 /** One open SQLite file, with its prepared statements. */
 export class Connection {
@@ -81,6 +86,7 @@ export class Connection {
   #database: Database | undefined;
   readonly #statements = new Map<string, Statement>();
   #synchronous?: boolean;
+  #vectors?: Promise<void>;
 
   private constructor(path: string, database: Database) {
     this.path = path;
@@ -91,7 +97,7 @@ export class Connection {
   static async open(path: string): Promise<Connection> {
     const Driver = await loadDriver();
     try {
-      return new Connection(path, new Driver(path));
+      return new Connection(path, new Driver(path, { allowExtension: true }));
     } catch (error) {
       const explained = explain(error, path);
       if (explained instanceof KeelsonError) throw explained;
@@ -138,6 +144,27 @@ export class Connection {
       }
       throw error;
     }
+  }
+
+  /** Loads sqlite-vec, once. Whatever leaves the tables of vectors alone works without it. */
+  loadVectors(): Promise<void> {
+    this.#vectors ??= import("sqlite-vec")
+      .then(({ getLoadablePath }) =>
+        this.#guarded((database) => {
+          database.enableLoadExtension(true);
+          try {
+            database.loadExtension(getLoadablePath());
+          } finally {
+            database.enableLoadExtension(false);
+          }
+        }),
+      )
+      .catch((error: unknown) => {
+        if (!this.#database) throw error;
+        const message = `Cannot load sqlite-vec, which search by vectors needs: ${messageOf(error)}`;
+        throw new KeelsonError("database_unavailable", message, { cause: error });
+      });
+    return this.#vectors;
   }
 
   /** Moves the log into the main file if no one is in the way, so that the file alone is a whole copy. */

@@ -88,5 +88,49 @@ export const MIGRATIONS: readonly string[] = [
     text TEXT
   );
   CREATE INDEX memory_deeds_due ON memory_deeds (review_at);
+
+  -- Index n also has an FTS5 table search_terms_n and a vec0 table search_vectors_n, whose rowids are chunks' ids.
+  CREATE TABLE search_indexes (
+    n INTEGER PRIMARY KEY AUTOINCREMENT,
+    tenant TEXT NOT NULL,
+    name TEXT NOT NULL,
+    model TEXT,
+    dimensions INTEGER,
+    UNIQUE (tenant, name)
+  );
+  CREATE TABLE search_sources (
+    n INTEGER PRIMARY KEY AUTOINCREMENT,
+    idx INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    -- The version that was last begun, and the same again once it is whole.
+    writing TEXT,
+    version TEXT,
+    note TEXT,
+    metadata TEXT NOT NULL,
+    UNIQUE (idx, name)
+  );
+  CREATE TABLE search_fields (
+    idx INTEGER,
+    field TEXT,
+    type TEXT,
+    value,
+    source INTEGER,
+    PRIMARY KEY (idx, field, type, value, source)
+  ) WITHOUT ROWID;
+  CREATE INDEX search_fields_of_source ON search_fields (source);
+  CREATE TABLE search_chunks (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    source INTEGER NOT NULL,
+    digest TEXT NOT NULL,
+    start INTEGER NOT NULL,
+    end INTEGER NOT NULL,
+    line INTEGER NOT NULL,
+    page INTEGER,
+    paragraph INTEGER,
+    heading TEXT NOT NULL,
+    text TEXT NOT NULL,
+    UNIQUE (source, digest)
+  );
+  CREATE TABLE search_unembedded (idx INTEGER, chunk INTEGER, PRIMARY KEY (idx, chunk)) WITHOUT ROWID;
   `,
 ];

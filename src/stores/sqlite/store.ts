@@ -20,6 +20,7 @@ import { recordEffects, SqliteLedger } from "./ledger.ts";
 import { SqliteMemory } from "./memory.ts";
 import { IN_MEMORY, openDatabase } from "./open.ts";
 import { admit, stirring } from "./queue.ts";
+import { SqliteSearch } from "./search.ts";
 import { WakeFile } from "./wake-file.ts";
 
 const NUMBER = "(SELECT n FROM runs WHERE id = ?1)";
@@ -39,6 +40,7 @@ const ADVANCE_WITH_LEASE = `${MOVE}, owner = ?, due_at = ? ${FENCE}`;
 /** The store and the ledger in one SQLite file, which several processes on one machine may share. */
 export class SqliteStore extends SqliteLedger implements Store {
   readonly memory: SqliteMemory;
+  readonly search: SqliteSearch;
   readonly #db: Sql;
   readonly #now: () => number;
   readonly #wake?: WakeFile;
@@ -48,6 +50,7 @@ export class SqliteStore extends SqliteLedger implements Store {
     this.#db = db;
     this.#now = now;
     this.memory = new SqliteMemory(db, now);
+    this.search = new SqliteSearch(db);
     this.#wake = db.path === IN_MEMORY ? undefined : new WakeFile(db.path);
   }
 

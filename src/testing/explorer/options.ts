@@ -30,8 +30,8 @@ export interface ExploreOptions<Input = unknown, Output = unknown, Fakes extends
   standIns?: Readonly<Record<string, readonly unknown[]>>;
   /** Makes fresh fakes for `context.services`, once for each path. Each call to one may fail, or lose its reply. */
   services?: () => Fakes;
-  /** Fills memory, once. Every path starts from what it leaves, and sees nothing of any other path. */
-  remember?: (shared: Pick<Context, "memory">) => unknown;
+  /** Fills memory and indexes, once. Every path starts from what it leaves, and sees nothing of any other path. */
+  remember?: (shared: Pick<Context, "memory" | "index">) => unknown;
   /** Answers every `fetch`, which otherwise gets an empty JSON object. */
   fetch?: (request: Request, services: Fakes) => Response | Promise<Response>;
   /** The effects and tools whose own code runs, against `services` and `fetch`; and `done` for an acceptance check. */

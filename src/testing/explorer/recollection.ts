@@ -1,14 +1,21 @@
 import type { Environment } from "../../executor/assignment.ts";
 import { MemorySpace } from "../../executor/memory.ts";
+import type { SearchStore } from "../../ports/search.ts";
+import { StoredIndex } from "../../retrieval/stored-index.ts";
 import type { Sql } from "../../stores/sqlite/connection.ts";
 import { SqliteMemory } from "../../stores/sqlite/memory.ts";
 import { IN_MEMORY, openDatabase } from "../../stores/sqlite/open.ts";
+import { SqliteSearch } from "../../stores/sqlite/search.ts";
+import { sha256 } from "../../values/digest.ts";
 import { EPOCH } from "../timeline.ts";
 import type { Cast } from "./cast.ts";
 import type { Outside } from "./outside.ts";
+import { SEARCH_STAND_INS } from "./search-stand-ins.ts";
 import type { Take } from "./take.ts";
 
-type Stores = Pick<Environment, "memory">;
+type Stores = Pick<Environment, "memory" | "search">;
+
+const SEARCH_WRITES = new Set(["put", "remove", "clear", "useModel"]);
 
 /** The same database, with transactions that nest inside one that is never committed. */
 function nested(db: Sql): Sql {
@@ -28,7 +35,7 @@ function nested(db: Sql): Sql {
   });
 }
 
-/** Memory for explored code: a real database, seeded once, and rolled back to that for each path. */
+/** Memory and indexes for explored code: a real database, seeded once, and rolled back to that for each path. */
 export class Recollection {
   readonly #cast: Cast;
   #opening?: Promise<{ db: Sql; stores: Stores }>;
@@ -56,7 +63,18 @@ export class Recollection {
       if (change !== undefined) outside.writes.push({ take, call: "memory", content: change });
       return stores;
     };
+    const search = new Proxy({} as SearchStore, {
+      get:
+        (_, name: keyof SearchStore) =>
+        async (...given: unknown[]) => {
+          const { search } = await reach(
+            SEARCH_WRITES.has(name) ? sha256(JSON.stringify([name, given])) : undefined,
+          );
+          return Reflect.apply(search[name], search, given);
+        },
+    });
     return {
+      search,
       memory: {
         get: async (...given) => (await reach()).memory.get(...given),
         list: async (...given) => (await reach()).memory.list(...given),
@@ -78,9 +96,13 @@ export class Recollection {
       const { options, vault } = this.#cast;
       const db = nested(connection);
       const now = (): number => this.#now;
-      const stores = { memory: new SqliteMemory(db, now) };
+      const stores = { memory: new SqliteMemory(db, now), search: new SqliteSearch(db) };
       const means = { store: stores.memory, secrets: vault.secrets, now };
-      await options.remember?.({ memory: (space) => new MemorySpace(space, means) });
+      await options.remember?.({
+        memory: (space) => new MemorySpace(space, means),
+        index: (name, given = {}) =>
+          new StoredIndex(name, given, { ...means, store: stores.search, models: SEARCH_STAND_INS }),
+      });
       db.run("SAVEPOINT seeded");
       return { db, stores };
     });

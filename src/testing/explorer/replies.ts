@@ -9,6 +9,7 @@ import { type Reply, SCRIPTED_PRICE, scriptedModel } from "../kit/scripted-model
 import type { Cast } from "./cast.ts";
 import type { Option } from "./choices.ts";
 import { changed, pairsOf, Sampler, spellChange } from "./samples.ts";
+import { SEARCH_STAND_INS } from "./search-stand-ins.ts";
 import { givenBy, spellStandIn } from "./stand-ins.ts";
 import type { Take } from "./take.ts";
 
@@ -149,5 +150,6 @@ export function deskFor(take: Take, hasModel: boolean, isPlumbing: boolean): Mod
       return hasModel ? metered(site) : undefined;
     },
     other: async (_, site) => metered(site),
+    forSearch: () => SEARCH_STAND_INS,
   };
 }

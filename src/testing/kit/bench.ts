@@ -156,7 +156,7 @@ export class Bench {
     return new Proxy(store, {
       get: (_, name) => {
         if (name === "close") return async () => {};
-        if (name === "memory") return cutWith(store[name], isAlive);
+        if (name === "memory" || name === "search") return cutWith(store[name], isAlive);
         if (!isAlive()) return () => Promise.reject(killed());
         return Reflect.get(own, name) ?? Reflect.get(store, name)?.bind(store);
       },
@@ -173,6 +173,7 @@ export class Bench {
     return {
       usual: (site) => desk.usual(watched(site)),
       other: (choice, site) => desk.other(models(choice), watched(site)),
+      forSearch: (site) => desk.forSearch("context" in site ? watched(site as CallSite) : site),
     };
   }
 }

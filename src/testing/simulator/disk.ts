@@ -9,6 +9,7 @@ export class Disk implements Sql {
   readonly path = IN_MEMORY;
   readonly all: Sql["all"];
   readonly value: Sql["value"];
+  readonly loadVectors: Sql["loadVectors"];
   readonly #connection: Connection;
   #writes = 0;
 
@@ -16,6 +17,7 @@ export class Disk implements Sql {
     this.#connection = connection;
     this.all = connection.all.bind(connection);
     this.value = connection.value.bind(connection);
+    this.loadVectors = connection.loadVectors.bind(connection);
     connection.exec("PRAGMA temp_store = MEMORY; BEGIN");
   }
 

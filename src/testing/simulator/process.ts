@@ -76,6 +76,8 @@ export class Process {
         this.#call(() => call.apply(store, args), risk?.(...args));
     const { memory } = store;
     this.store = {
+      // No simulated plan searches.
+      search: store.search,
       memory: {
         get: read(memory.get.bind(memory)),
         list: read(memory.list.bind(memory)),

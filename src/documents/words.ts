@@ -1,7 +1,7 @@
 import { stem } from "./stem.ts";
 
 const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}]/u;
-const segmenter = new Intl.Segmenter("und", { granularity: "word" });
+let segmenter: Intl.Segmenter | undefined;
 
 /**
  * Calls `visit` for each word that starts in `[from, to)`, and returns where to go on from. Scripts
@@ -21,7 +21,10 @@ export function eachWord(
     const word = found[0];
     const latin = word.charCodeAt(0) < 0xe00 && word.charCodeAt(word.length - 1) < 0xe00;
     if (latin || !UNSPACED.test(word)) visit(word, found.index);
-    else for (const part of segmenter.segment(word)) visit(part.segment, found.index + part.index);
+    else {
+      segmenter ??= new Intl.Segmenter("und", { granularity: "word" });
+      for (const part of segmenter.segment(word)) visit(part.segment, found.index + part.index);
+    }
   }
   return text.length;
 }
@@ -34,7 +37,7 @@ export function wordsOf(text: string): string[] {
 }
 
 /** A word without its case, accents and ligatures. */
-export function fold(word: string): string {
+export function foldWord(word: string): string {
   const lower = word.toLowerCase();
   if (/^[a-z0-9]*$/.test(lower)) return lower;
   return lower
@@ -44,12 +47,7 @@ export function fold(word: string): string {
     .normalize("NFC");
 }
 
-/** What two forms of one word have in common. */
-export function keyOf(word: string): string {
-  return stem(fold(word));
-}
-
-/** Whether a word begins with a capital letter. */
-export function isCapitalised(word: string): boolean {
-  return /^\p{Lu}/u.test(word);
+/** What two forms of one word have in common, and what a search index knows it by. */
+export function termOf(word: string): string {
+  return stem(foldWord(word));
 }

@@ -1,5 +1,5 @@
-import type { Settings } from "../graph/settings.ts";
 import type { Secrets } from "../values/secrets.ts";
+import type { Settings } from "./settings.ts";
 
 const MAX_NAME_BYTES = 256;
 
