@@ -63,6 +63,23 @@ export {
 export { type Judge, judgement, type Question, type Rule } from "./judgement.ts";
 export type { OtherwiseOptions } from "./otherwise.ts";
 export type { ExploredBranch, ExploredPath } from "./reasoning/candidates.ts";
+export {
+  type ChainOfThoughtOptions,
+  chainOfThought,
+  type NextThoughts,
+  type ReasonedAnswer,
+  type ThinkingEffort,
+  type ThoughtSoFar,
+} from "./reasoning/chain-of-thought.ts";
+export {
+  type ComplexityRoutingOptions,
+  type ComplexityTier,
+  complexityBasedRouting,
+  complexityBySigns,
+  type RoutedAnswer,
+  type TierAttempt,
+  type TierOptions,
+} from "./reasoning/complexity-based-routing.ts";
 export type { Hypothesis, HypothesisFinding, ProposedHypothesis } from "./reasoning/hypotheses.ts";
 export {
   type HypothesisTestingOptions,
