@@ -56,11 +56,50 @@ export type { Gated, GateOptions, GateResult } from "./governance/gate/design.ts
 export type { Approvers } from "./governance/gate/sign-off.ts";
 export type { Halt } from "./governance/kill-switch.ts";
 export {
+  type AlertRule,
+  type ObservabilityHarness,
+  type ObservabilityHarnessOptions,
+  observabilityHarness,
+  type RunReport,
+  type RunSurvey,
+} from "./governance/observability-harness.ts";
+export type { RunAlert } from "./governance/observation/alerts.ts";
+export type { ObservedSpan } from "./governance/observation/reading.ts";
+export type { Redaction } from "./governance/observation/redaction.ts";
+export type { ObservedTotals } from "./governance/observation/totals.ts";
+export {
   type ProgressiveCommitment,
   type ProgressiveCommitmentOptions,
   progressiveCommitment,
 } from "./governance/progressive-commitment.ts";
 export { type Judge, judgement, type Question, type Rule } from "./judgement.ts";
+export type { FailureEntry } from "./memory/failure-entries.ts";
+export {
+  type FailureJournal,
+  type FailureJournalOptions,
+  type FailureWarning,
+  failureJournal,
+} from "./memory/failure-journal.ts";
+export type { FailureClass, FailureFacts } from "./memory/failure-signature.ts";
+export {
+  type FactToRetain,
+  type HierarchicalRetention,
+  type HierarchicalRetentionOptions,
+  hierarchicalRetention,
+} from "./memory/hierarchical-retention.ts";
+export {
+  type Assignment,
+  type ProgressTracking,
+  type ProgressTrackingOptions,
+  progressTracking,
+} from "./memory/progress-tracking.ts";
+export type {
+  RetainedFact,
+  RetentionLimits,
+  RetentionScope,
+  RetentionTier,
+} from "./memory/retention-tiers.ts";
+export type { TodoItem } from "./memory/todo-list.ts";
 export type { OtherwiseOptions } from "./otherwise.ts";
 export type { ExploredBranch, ExploredPath } from "./reasoning/candidates.ts";
 export {

@@ -1,11 +1,10 @@
 import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { DatabaseSync } from "@photostructure/sqlite";
 import { workflow } from "keelson";
 import { describe, expect, test } from "vitest";
-import { entryAfter, genesis } from "../../src/runtime/journal.ts";
 import { BRIEF, keelson } from "../support/processes.ts";
 import { open, scratch } from "../support/scratch.ts";
+import { execute, tamper } from "../support/tampering.ts";
 
 const source = (text) => `import { generate, goto, invariantsOf, workflow } from "keelson";\n${text}`;
 const PAY = source(`
@@ -141,32 +140,6 @@ test("graph prints the diagram alone on stdout", async () => {
   });
   expect(dot.stdout).toMatch(/^digraph "pay" \{\n.*\}\n$/s);
 });
-
-/** Edits a run's entries. With `rechain`, the hashes are made to fit again, as a careful forger would. */
-function tamper(db, id, edit, rechain = true) {
-  const file = new DatabaseSync(db);
-  const run = file.prepare("SELECT n, id, plan FROM runs WHERE id = ?").get(id);
-  const entries = file
-    .prepare("SELECT place, at, events FROM entries WHERE place >> 32 = ? ORDER BY place")
-    .all(run.n);
-  let position = genesis(run);
-  for (const { place, ...stored } of entries) {
-    const { at, events } = { ...stored, ...edit(stored) };
-    const { seq, hash } = entryAfter(position, at, events);
-    position = { seq, head: hash };
-    file
-      .prepare("UPDATE entries SET at = ?, events = ?, hash = iif(?, unhex(?), hash) WHERE place = ?")
-      .run(at, events, Number(rechain), hash, place);
-  }
-  if (rechain) file.prepare("UPDATE runs SET head = ? WHERE id = ?").run(position.head, id);
-  file.close();
-}
-
-function execute(db, sql) {
-  const file = new DatabaseSync(db);
-  file.exec(sql);
-  file.close();
-}
 
 describe("verify", () => {
   const pay = workflow("pay")

@@ -9,6 +9,7 @@ import {
   type Workflow,
   workflow,
 } from "../../index.ts";
+import { holdsEffect } from "../effects.ts";
 import { instructionsOf } from "../instructions.ts";
 import { type Judge, judgement } from "../judgement.ts";
 import {
@@ -87,8 +88,7 @@ function beside(name: string, settings: Settings, options: Options): Workflow<Pa
   const rehearse = judgement("dry-run", dryRun, {
     instructions: instructionsOf("Say what this action would do."),
   });
-  if (rehearse.plan.flows.some(({ nodes }) => nodes.some(({ kind }) => kind === "effect")))
-    settings.refuse("dryRun may hold no effect.");
+  if (holdsEffect(rehearse)) settings.refuse("dryRun may hold no effect.");
   const proposed = workflow<Passage<Stay>>("proposed")
     .route(
       "outcome",
