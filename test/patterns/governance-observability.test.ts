@@ -4,7 +4,7 @@ import { scriptedModel } from "keelson/testing";
 import { expect, test } from "vitest";
 import { mockModels, PROVIDERS, says } from "../support/mock-models.ts";
 import { asked, bench, expectSound, fails } from "../support/pattern-runs.ts";
-import { approveFirst, open, scratchDb } from "../support/scratch.ts";
+import { approveFirst, eventually, open, scratchDb } from "../support/scratch.ts";
 import { execute, tamper } from "../support/tampering.ts";
 
 const CARD = "4111111111111111";
@@ -52,10 +52,11 @@ test("totals agree with the run's usage, and a seal holds as the run goes on", a
 });
 
 test("spans are linked through the tasks that a run hands on", async () => {
-  const runtime = await open({ db: ":memory:", workflows: [mailbox("payments", { workflow: pay })] });
+  const runtime = await open({ db: ":memory:", mailboxes: { payments: mailbox({ workflow: pay }) } });
   const giver = workflow("giver").done((_, context) => context.submit("payments", {}));
   const { id, output } = await runtime.run(giver, {});
-  await runtime.resume(output.id);
+  await runtime.work();
+  await eventually(async () => expect((await runtime.show(output.id)).status).toBe("done"));
   const { spans } = await observabilityHarness("audit").inspect(runtime, id);
   expect(spans.map(({ name }) => name)).toContain("fee");
   const orphans = spans.filter(({ parent }, at) => !spans.slice(0, at).some((span) => span.id === parent));
