@@ -11,6 +11,24 @@ export {
   planAndExecute,
 } from "./action/plan-and-execute.ts";
 export {
+  type ChainScope,
+  type ChainStep,
+  type PromptChain,
+  type PromptChainingOptions,
+  promptChaining,
+} from "./action/prompt-chaining.ts";
+export { type ReactLoopOptions, reactLoop, type StallOptions, stallSteering } from "./action/react-loop.ts";
+export {
+  type DispatchCall,
+  type DispatchChoice,
+  type Dispatched,
+  type DispatchSteeringOptions,
+  dispatchSteering,
+  type ToolDispatchOptions,
+  toolDispatch,
+} from "./action/tool-dispatch.ts";
+export type { ToolPolicy } from "./action/tool-policy.ts";
+export {
   type AdversarialReviewOptions,
   type AuthorResponse,
   adversarialReview,
@@ -38,6 +56,44 @@ export {
   type HierarchicalDelegationOptions,
   hierarchicalDelegation,
 } from "./collaboration/hierarchical-delegation.ts";
+export type { TriageDecision, TriagedContext } from "./context/context-packet.ts";
+export type { ContextPriority, ContextSource, InstructionLayers } from "./context/context-sources.ts";
+export {
+  type ContextTriage,
+  type ContextTriageOptions,
+  contextTriage,
+  type RelevanceQuestion,
+  relevantByKeywords,
+  type TriagedAgentOptions,
+} from "./context/context-triage.ts";
+export { type DiscoveryItem, type DiscoverySource, folderSource } from "./context/discovery-source.ts";
+export type { FusionInput, Modality } from "./context/modal-forms.ts";
+export {
+  type FusedContext,
+  type FusedPart,
+  type MultiModalFusionOptions,
+  multiModalFusion,
+} from "./context/multi-modal-fusion.ts";
+export {
+  assessByKeywords,
+  type DiscoveredItem,
+  type Discovery,
+  type DiscoveryAssessment,
+  type DiscoveryReading,
+  type ProgressiveDiscoveryOptions,
+  progressiveDiscovery,
+} from "./context/progressive-discovery.ts";
+export type { RecordEntry } from "./context/running-record.ts";
+export {
+  type CompactionOptions,
+  type CompactionState,
+  compactionSteering,
+  type OlderTurns,
+  type SemanticCompactionOptions,
+  semanticCompaction,
+  summaryByPhrases,
+  type TurnsSummary,
+} from "./context/semantic-compaction.ts";
 export {
   type ActionGrade,
   type ApprovalGateOptions,
@@ -159,3 +215,4 @@ export {
   type ReflectionRoutingOptions,
   reflectionRouting,
 } from "./reflection/reflection-routing.ts";
+export type { AgentStep } from "./transcript.ts";
