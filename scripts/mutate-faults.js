@@ -211,6 +211,12 @@ export const FAULTS = [
     to: "ending.fault.code",
   },
   {
+    name: "migrate back across an effect",
+    file: "core/resumption.ts",
+    from: "enters && (place >= index || vanished)",
+    to: "false",
+  },
+  {
     name: "never report a lost attempt",
     file: "runtime/duties.ts",
     from: 'this.#run.submit({ input: { type: "lose", scope: id, attempt: command.attempt } });',

@@ -171,6 +171,7 @@ export {
   type TimeKind,
   type WhatIf,
 } from "./runtime/critical-path/critical-path.ts";
+export type { MigrateOptions, Migration } from "./runtime/migrate.ts";
 export type { RunOptions, Runtime, SubmitOptions, WorkOptions } from "./runtime/options.ts";
 export { SpanFold, spansOf } from "./runtime/spans/fold.ts";
 export type { Span, SpanModelCall } from "./runtime/spans/span.ts";

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { planAfter } from "../core/apply-migration.ts";
 import { messageOf } from "../core/error.ts";
 import type { Plan } from "../core/plan.ts";
 import type { Host, StreamItem, TraceEvent } from "../ports/host.ts";
@@ -11,7 +12,7 @@ const VOIDING = ["attempt.failed", "attempt.lost", "attempt.paused", "task.withd
 /** Turns a run's items into the chunks of one AI SDK UI message. Agents that speak at once get parts of their own. */
 class UiWriter {
   readonly #host: Host;
-  readonly #plan: Plan;
+  #plan: Plan;
   /** The text or reasoning part that each attempt is writing. */
   readonly #open = new Map<number, { type: string; id: string }>();
   /** The parts of each attempt that has not yet been seen to succeed. */
@@ -69,6 +70,7 @@ class UiWriter {
   }
 
   async *#follow(event: TraceEvent): AsyncGenerator<UiChunk> {
+    if (event.type === "run.migrated") this.#plan = planAfter(this.#plan, event);
     if (event.type === "scope.opened") {
       const part = this.#plan.flows[event.flow]?.agent?.part;
       const parent = event.run.slice(0, -event.scope.length) + event.parent;

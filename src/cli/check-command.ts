@@ -56,7 +56,7 @@ async function strandedBy(
   for await (const { id, status } of everyRun(runtime, { workflow: workflow.name })) {
     if (hasEnded(status)) continue;
     unfinished++;
-    const pinned = await runtime.plan(id);
+    const pinned = await runtime.plan(id, { current: true });
     if (!shapes.has(shapeOf(pinned)))
       stranded.push({ id, status, difference: shapeDifference(pinned, workflow.plan) });
   }
@@ -67,7 +67,7 @@ function describeStranded({ unfinished, stranded }: { unfinished: number; strand
   const runs = counted(unfinished, "unfinished run");
   if (stranded.length === 0) return `The database has ${runs} of it, and this code strands none.`;
   const rows = table(stranded.map(({ id, status, difference }) => [id, status, difference]));
-  return `This code would strand ${stranded.length} of ${runs}:\n${indent(rows)}\nLet them end first, or keep the old workflow in the file's options.workflows.`;
+  return `This code would strand ${stranded.length} of ${runs}:\n${indent(rows)}\nLet them end first, keep the old workflow in the file's options.workflows, or move them with keelson migrate.`;
 }
 
 export async function check(invocation: Invocation, file: string, flags: CheckFlags): Promise<number> {

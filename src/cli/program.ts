@@ -12,6 +12,7 @@ import type { GraphFlags } from "./graph-command.ts";
 import type { CommonFlags, Invocation } from "./invocation.ts";
 import { artifact, mailboxes, notes, submit, type WorkFlags, work } from "./mailbox-commands.ts";
 import { MANIFEST } from "./manifest.ts";
+import type { MigrateFlags } from "./migrate-command.ts";
 import { list, show, trace } from "./read-commands.ts";
 import { fork, resume, run } from "./run-commands.ts";
 import type { ServeFlags } from "./serve-command.ts";
@@ -95,6 +96,17 @@ export function parseOrder(argv: string[]): Order | undefined {
     .requiredOption("--from <node>", "the top-level node to run again from")
     .option("--repeat-effects", "send effects again without asking")
     .option("--ask", ASK);
+  const migrating: Command = add(
+    "migrate <file> [run...]",
+    "move unfinished runs to the version in a workflow's file or a configuration",
+    async (invocation, _, flags: MigrateFlags) =>
+      (await import("./migrate-command.ts")).migrate(invocation, migrating.args, flags),
+  )
+    .option("--all", "every unfinished run that has another version")
+    .option("--rename <old=new>", "a node has a new name; a nested one is workflow/node", gather)
+    .option("--drop <node>", "a node is gone on purpose", gather)
+    .option("--dry-run", "only say what would happen")
+    .option("--note <text>", "kept in each journal");
   const configured = (command: Command): Command =>
     command.option("--config <file>", "the configuration (default: keelson.config.ts)");
   configured(add("submit <mailbox>", "hand a task to a mailbox", submit))

@@ -51,6 +51,8 @@ export class RunInvariants {
     if (Object.keys(claims.invariants ?? {}).length === 0) return "its file exports no invariants.";
     try {
       const pinned = await this.#host.plan(run.id);
+      if (shapeOf(pinned) !== shapeOf(await this.#host.plan(run.id, { current: true })))
+        return "it was migrated, and they speak of one version.";
       if (shapeOf(pinned) === shapeOf(claims.plan)) return claims.invariants ?? {};
       return `it has changed since: ${shapeDifference(pinned, claims.plan)}. Name the old version with --file.`;
     } catch (error) {

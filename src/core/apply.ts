@@ -1,3 +1,4 @@
+import { applyMigration } from "./apply-migration.ts";
 import { applyToEffect, applyToNode } from "./apply-node.ts";
 import { applyToTask } from "./apply-task.ts";
 import { commit, refundUnused, setLimit, sum } from "./envelope.ts";
@@ -5,13 +6,17 @@ import type { Envelope, Event, EventOf, Sent } from "./events.ts";
 import { isBusy } from "./pending.ts";
 import { known, type Plan, positionOf } from "./plan.ts";
 import { type Ref, refOf } from "./ref.ts";
-import { type Fan, flowOf, nodeOf, parentOf, type Scope, type State, visitOf } from "./state.ts";
+import { type Fan, flowOf, nodeOf, parentOf, planOf, type Scope, type State, visitOf } from "./state.ts";
 import { markDone } from "./steps.ts";
 import { handUp, recordDeed } from "./undo.ts";
 
 /** Folds one event into the state, in place. Nothing else changes a state. */
-export function apply(plan: Plan, state: State, event: Event): void {
+export function apply(begun: Plan, state: State, event: Event): void {
+  const plan = planOf(begun, state);
   switch (event.type) {
+    case "run.migrated":
+      applyMigration(plan, state, event);
+      return;
     case "run.started":
       state.scopes[""] = newScope(event, 0, event.input);
       state.fork = event.fork && { ...event.fork, sent: event.fork.sent.map((sent) => ({ ...sent })) };

@@ -7,6 +7,7 @@ import type { Event } from "./events.ts";
 import { answerReview, expireReview, reviseReview } from "./guards.ts";
 import { type Input, type Refusal, STALE } from "./inputs.ts";
 import { passJoinDeadline } from "./joins.ts";
+import { migrate } from "./migration.ts";
 import { concludeChild, enterNode } from "./nodes.ts";
 import { commandOf } from "./pending.ts";
 import { known, type Plan } from "./plan.ts";
@@ -60,6 +61,8 @@ function accept(decision: Decision, input: Input): Refusal | undefined {
       decision.enter(known(state.scopes[""], "the root scope"), 0);
       return undefined;
     }
+    case "migrate":
+      return migrate(decision, input);
     case "strand":
       if (state.ending || state.stranded === input.difference) return STALE;
       decision.emit({ type: "run.stranded", scope: "", difference: input.difference });

@@ -2,7 +2,7 @@ import { apply } from "./apply.ts";
 import type { Event, Role } from "./events.ts";
 import type { Plan } from "./plan.ts";
 import type { Ending } from "./ref.ts";
-import { type Scope, type State, visitOf } from "./state.ts";
+import { planOf, type Scope, type State, visitOf } from "./state.ts";
 
 /** Work that follows from an event. It is queued, so the stack stays flat however far it spreads. */
 export type FollowUp = { enter: number; scope: Scope } | { ended: Scope; ending: Ending };
@@ -11,14 +11,18 @@ export type FollowUp = { enter: number; scope: Scope } | { ended: Scope; ending:
 export class Decision {
   readonly events: Event[] = [];
   readonly agenda: FollowUp[] = [];
-  readonly plan: Plan;
+  readonly #begun: Plan;
   readonly state: State;
   readonly now: number;
 
   constructor(plan: Plan, state: State, now: number) {
-    this.plan = plan;
+    this.#begun = plan;
     this.state = state;
     this.now = now;
+  }
+
+  get plan(): Plan {
+    return planOf(this.#begun, this.state);
   }
 
   emit(event: Event): void {

@@ -1,4 +1,5 @@
-import type { Limits, Spend } from "./plan.ts";
+import type { Pair } from "./counterparts.ts";
+import type { Flow, Limits, Spend } from "./plan.ts";
 import type { Ending, Failure, Fault, JoinReport, Json, Ref } from "./ref.ts";
 import type { PlannedStep, StepProblem } from "./steps.ts";
 
@@ -105,6 +106,22 @@ export type Event = { scope: string } & (
   | ({ type: "run.started"; input: Ref; fork?: Fork } & Envelope)
   | { type: "run.stranded"; difference: string }
   | { type: "run.resumed" }
+  | {
+      type: "run.migrated";
+      difference: string;
+      /** The plan from here on. A number stands for the flow that had that place before. */
+      flows: (Flow | number)[];
+      pairs: Pair[];
+      /** Every open scope, with its new flow, and the node that it enters next unless it stays where it is. */
+      scopes: { id: string; flow: number; enters?: string }[];
+      /** The approvals that no longer count. */
+      dropped: { review: string; by: string }[];
+      /** For the run's record. */
+      shape: string;
+      origin?: string;
+      by: string;
+      note?: string;
+    }
   | ({ type: "run.claimed" } & Claimed)
   | ({ type: "signal.received" } & SentSignal)
   | { type: "wait.opened"; signals: string[]; timer?: { name: string; at: number }; deadline?: number }

@@ -1,5 +1,6 @@
+import type { Renames } from "./counterparts.ts";
 import type { Claimed, Fork, Resolution, SentSignal, TaskResult, Use } from "./events.ts";
-import type { Limits, Spend } from "./plan.ts";
+import type { Limits, Plan, Spend } from "./plan.ts";
 import type { Fault, Json, Ref } from "./ref.ts";
 
 /** What an attempt must wait for: a turn that it has booked under a rate limit, or a larger envelope. */
@@ -45,6 +46,7 @@ export type Input =
   | { type: "begin"; input: Ref; fork?: Fork; budget?: Limits }
   | ({ type: "signal" } & SentSignal)
   | { type: "strand"; difference: string }
+  | ({ type: "migrate"; plan: Plan; renames: Renames; shape: string; origin?: string } & Person)
   /** A worker has taken the run up. */
   | { type: "resume"; claim?: Claimed }
   | { type: "start"; scope: string }
@@ -68,6 +70,7 @@ export interface Refusal {
     | "digest_mismatch"
     | "not_editable"
     | "not_limited"
+    | "not_migratable"
     | "key_conflict"
     | "budget_exhausted";
   message: string;

@@ -6,6 +6,8 @@ export interface Plan {
 /** One workflow of a plan. Its first node is `input` and its last is `done`. */
 export interface Flow {
   name: string;
+  /** Sets it apart from code that has the same nodes. */
+  version?: string;
   nodes: PlanNode[];
   budget?: Limits;
   /** A plain function used as a branch, loop body or handler. It reads the scope of its parent. */

@@ -1,4 +1,4 @@
-import type { Plan, PlanNode } from "./plan.ts";
+import type { Plan } from "./plan.ts";
 
 /** Settings that a deploy may change freely. A run that has started keeps the values it started with. */
 const TUNING = new Set([
@@ -14,9 +14,10 @@ const TUNING = new Set([
   "sendWithinMs",
 ]);
 
-function nodeShape(node: PlanNode): string {
+/** A node as text, less its tuning and any keys that are set `aside`. */
+export function nodeShape(node: object, aside?: ReadonlySet<string>): string {
   return JSON.stringify(node, (key, value: unknown) => {
-    if (TUNING.has(key)) return undefined;
+    if (TUNING.has(key) || aside?.has(key)) return undefined;
     if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
     return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
   });
@@ -24,7 +25,13 @@ function nodeShape(node: PlanNode): string {
 
 /** Text that is equal for two plans exactly when the code of one can carry on the runs of the other. */
 export function shapeOf(plan: Plan): string {
-  return plan.flows.map((flow) => `${flow.name}\n${flow.nodes.map(nodeShape).join("\n")}`).join("\n\n");
+  return plan.flows
+    .map(({ name, version, nodes }) =>
+      [version === undefined ? name : `${name}@${version}`, ...nodes.map((node) => nodeShape(node))].join(
+        "\n",
+      ),
+    )
+    .join("\n\n");
 }
 
 /** The first difference between the plan that a run started with and the one that a worker has. */
@@ -47,5 +54,8 @@ export function shapeDifference(pinned: Plan, present: Plan): string {
       );
     }
   }
-  return "the plan has new parts";
+  const bumped = pinned.flows.findIndex(({ version }, index) => version !== present.flows[index]?.version);
+  if (bumped < 0) return "the plan has new parts";
+  const [was, now] = [pinned, present].map(({ flows }) => flows[bumped]?.version ?? "none");
+  return `the version of "${pinned.flows[bumped]?.name}" was ${was}, and is now ${now}`;
 }

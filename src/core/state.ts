@@ -17,6 +17,8 @@ export interface State {
   /** The scopes that are open, by path. One that ends folds into its parent. */
   scopes: Record<string, Scope>;
   attempts: number;
+  /** The plan that it has been migrated to. */
+  plan?: Plan;
   /** How many scopes can make progress without a person. */
   busy: number;
   /** How many deeds there have been. */
@@ -47,6 +49,8 @@ export interface Scope {
   revisions: (number | null)[];
   visits: (number | null)[];
   passes?: (Pass | null)[];
+  /** The visits of nodes that a migration took away, by name. */
+  formerVisits?: Record<string, number>;
   children?: Record<string, true>;
   childCount: number;
   /** How much of each allowance is used. Nothing ever gives any back. */
@@ -173,6 +177,11 @@ export interface Effect {
 
 export function emptyState(): State {
   return { scopes: {}, attempts: 0, busy: 0 };
+}
+
+/** The plan that a run follows now. */
+export function planOf(begun: Plan, state: State): Plan {
+  return state.plan ?? begun;
 }
 
 export function flowOf(plan: Plan, scope: Scope): Flow {

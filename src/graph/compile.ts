@@ -34,6 +34,7 @@ export function compile(draft: FlowDraft): Definition {
     if (placed !== undefined) return placed;
     const flow: Flow = {
       name: next.name,
+      version: next.version,
       nodes: [],
       budget: next.budget,
       inline: next.inline,

@@ -157,6 +157,8 @@ export interface WorkflowOptions<InputSchema, OutputSchema> {
   input?: InputSchema;
   output?: OutputSchema;
   budget?: Budget;
+  /** Runs stay with the version that they began on. It is needed only to set apart code that has the same nodes. */
+  version?: string | number;
   /** The pattern that it is an instance of, such as `generator-critic`. Runs record it for each of its nodes. */
   pattern?: string;
 }

@@ -27,21 +27,23 @@ interface PlanToolTerms<Input> extends Attempts {
   budget?: Budget;
 }
 
+interface RunningTool<Input, Output> extends PlanToolTerms<Input> {
+  run: ((input: Input, context: Context) => Awaitable<Output>) | Workflow<Input, Output>;
+  undo?: Undo<Input, Output>;
+}
+
+interface SendingTool<Input, Output> extends PlanToolTerms<Input> {
+  effect: Effect<Input, Output> | Effect<Input, Output>["send"];
+  undo?: Undo<Input, Receipt<Output>>;
+}
+
+interface CheckingTool<Input> extends PlanToolTerms<Input> {
+  check: (input: Input, context: Context) => Awaitable<Verdict>;
+}
+
 /** What the steps of a plan may use: work that is safe to repeat, a workflow, an effect or a check. */
-export type PlanTool<Input = never, Output = unknown> = PlanToolTerms<Input> &
-  (
-    | {
-        run: ((input: Input, context: Context) => Awaitable<Output>) | Workflow<Input, Output>;
-        undo?: Undo<Input, Output>;
-        effect?: undefined;
-      }
-    | {
-        effect: Effect<Input, Output> | Effect<Input, Output>["send"];
-        undo?: Undo<Input, Receipt<Output>>;
-        run?: undefined;
-      }
-    | { check: (input: Input, context: Context) => Awaitable<Verdict> }
-  );
+export type PlanTool<Input = never, Output = unknown> =
+  RunningTool<Input, Output> | SendingTool<Input, Output> | CheckingTool<Input>;
 
 /** A tool whose types are no longer known. */
 export type AnyPlanTool = Omit<PlanToolTerms<unknown>, "input"> & { input?: Schema } & (
@@ -53,7 +55,11 @@ export type AnyPlanTool = Omit<PlanToolTerms<unknown>, "input"> & { input?: Sche
 export type PlanTools = Readonly<Record<string, AnyPlanTool | Workflow>>;
 
 /** Declares a tool for plans, inferring its types from its schema. */
-export function planTool<Input, Output>(definition: PlanTool<Input, Output>): PlanTool<Input, Output> {
+export function planTool<Input, Output>(definition: SendingTool<Input, Output>): PlanTool<Input, Output>;
+export function planTool<Input, Output>(
+  definition: RunningTool<Input, Output> | CheckingTool<Input>,
+): PlanTool<Input, Output>;
+export function planTool(definition: AnyPlanTool): AnyPlanTool {
   return definition;
 }
 

@@ -45,6 +45,7 @@ export interface FlowDraft {
   inline?: true;
   agent?: Flow["agent"];
   pattern?: string;
+  version?: string;
 }
 
 /** A plan, with its code by flow and node. */

@@ -112,11 +112,12 @@ export function workflow(
   options: WorkflowOptions<Schema | undefined, Schema | undefined> = {},
 ): unknown {
   const settings = new Settings(`The workflow "${String(name)}"`);
-  settings.only(options, ["input", "output", "budget", "pattern"]);
+  settings.only(options, ["input", "output", "budget", "pattern", "version"]);
   const heading = {
     name: settings.name(name, "its name"),
     budget: settings.budget(options.budget),
     output: settings.schema(options.output, "output"),
+    version: versionOf(options.version, settings),
     pattern: options.pattern === undefined ? undefined : settings.name(options.pattern, "its pattern"),
   };
   return new Chain(heading, inputDraft(settings.schema(options.input, "input")));
@@ -136,4 +137,11 @@ export function agentPart<Input>(
     agent,
   };
   return new Chain(heading, inputDraft()) as never;
+}
+
+function versionOf(version: unknown, settings: Settings): string | undefined {
+  if (version === undefined) return undefined;
+  if (!["string", "number"].includes(typeof version) || !/^[\w.+-]{1,64}$/.test(String(version)))
+    settings.refuse("its version must be a number, or up to 64 letters, digits and the marks . + - _.");
+  return String(version);
 }

@@ -261,8 +261,8 @@ export interface Host {
   summary(id: string): Promise<RunSummary>;
   /** Newest first. */
   list(filter?: ListFilter): Promise<RunSummary[]>;
-  /** The plan that the root run began with. */
-  plan(id: string): Promise<Plan>;
+  /** The plan that the root run began with or, with `current`, the one that it has been migrated to since. */
+  plan(id: string, options?: { current?: boolean }): Promise<Plan>;
   /** Every event so far, checked against the hash chain. */
   trace(id: string): AsyncIterable<TraceEvent>;
   /** Checks the root run against its hash chain, the built-in invariants and any others. */

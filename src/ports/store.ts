@@ -12,7 +12,7 @@ export interface Entry {
   hash: string;
 }
 
-/** What is fixed when a run is created. */
+/** What is fixed when a run is created. Only a migration changes `shape` and `origin`. */
 export interface RunIdentity {
   id: string;
   workflow: string;
@@ -20,7 +20,7 @@ export interface RunIdentity {
   tenant?: string;
   key?: string;
   inputDigest?: string;
-  /** The blob that holds the plan. */
+  /** The blob that holds the plan that it began with. */
   plan: string;
   shape: string;
   /** Text that the starter wants back later, such as where the workflow's file is. */
@@ -66,6 +66,8 @@ export interface Change {
   /** News for the ledger, written in the same transaction. A settled effect gives up its resource. */
   effects: { key: string; now: "unknown" | "known" | "settled" }[];
   create?: RunIdentity;
+  /** Replaces the run's shape and, if there is one here, its origin. */
+  migrate?: Pick<RunIdentity, "shape" | "origin">;
 }
 
 export interface Lease {

@@ -55,7 +55,9 @@ export class Catalog {
         "That is not a workflow. A workflow ends with .done(output).",
       );
     }
-    const served = this.#served.get(workflow) ?? serve(workflow, this.host);
+    const met = this.#served.get(workflow);
+    if (met) return met;
+    const served = serve(workflow, this.host);
     this.#served.set(workflow, served);
     if (!this.#byShape.has(served.shape)) this.#byShape.set(served.shape, served);
     this.#byName.set(served.name, served);
@@ -76,15 +78,18 @@ export class Catalog {
 
   /** Code fits a run on any host, and so can check an answer to it. */
   codeFor({ id, shape }: { id: string; shape: string }): Served | undefined {
-    return this.#pinned.get(id) ?? this.#byShape.get(shapeOn(this.host, bareShape(shape)));
+    const wanted = shapeOn(this.host, bareShape(shape));
+    const pinned = this.#pinned.get(id);
+    return pinned?.shape === wanted ? pinned : this.#byShape.get(wanted);
   }
 
+  /** Of several versions, the one that it was given last. */
   named(name: string): Served | undefined {
     return this.#byName.get(name);
   }
 }
 
-function shapeOn(host: string | undefined, bare: string): string {
+export function shapeOn(host: string | undefined, bare: string): string {
   return host === undefined ? bare : `${bare}@${host}`;
 }
 

@@ -200,6 +200,8 @@ export class Driver implements Helm, Writer, Principal {
     eachLiveValue(replica.state, (ref) => values.push(ref));
     await runs.vault.load(values);
 
+    // It has been migrated since it was claimed, and this driver has the earlier version's code.
+    if (record.shape !== this.replica.identity.shape) this.#leaving = "now";
     this.replica = replica;
     this.stored = replica.position;
     this.#running.clear();

@@ -74,7 +74,7 @@ export class Follower {
   async #strand(record: RunRecord): Promise<RunResult> {
     const present = this.#catalog.named(record.workflow);
     if (present) {
-      const difference = shapeDifference(await this.#runs.plan(record.plan), present.plan);
+      const difference = shapeDifference(await this.#runs.currentPlan(record), present.plan);
       await this.#runs.amend(record.id, [{ type: "strand", difference }]);
     } else if (record.status !== "waiting") {
       const message = `${record.id} needs the workflow "${record.workflow}". Pass it in createRuntime({ workflows }).`;

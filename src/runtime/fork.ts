@@ -4,7 +4,7 @@ import type { Fork, Sent } from "../core/events.ts";
 import { effectName } from "../core/forks.ts";
 import { type Flow, known, type Plan, type PlanNode, positionOf } from "../core/plan.ts";
 import { eachStored, hasEnded, type Ref, type StoredRef } from "../core/ref.ts";
-import { emptyState, flowOf, nodeOf } from "../core/state.ts";
+import { emptyState, flowOf, nodeOf, planOf } from "../core/state.ts";
 import { copyValue } from "../executor/resolve.ts";
 import type { RunRecord } from "../ports/store.ts";
 import type { Blob } from "../values/vault.ts";
@@ -13,6 +13,8 @@ import type { Runs } from "./runs.ts";
 interface History {
   /** The root's values when it last entered the node to fork from. */
   values?: (Ref | null)[];
+  /** The root's flow at that time. */
+  source?: Flow;
   reached: Set<string>;
   /** Every effect that the source, or a run that it was forked from, may have sent. */
   sent: Map<string, Sent>;
@@ -25,7 +27,8 @@ function topNodeOf(visit: string): string {
   return /^\/([^/.@:]+)/.exec(visit)?.[1] ?? "";
 }
 
-async function historyOf(runs: Runs, record: RunRecord, plan: Plan, from: string): Promise<History> {
+async function historyOf(runs: Runs, record: RunRecord, from: string): Promise<History> {
+  const begun = await runs.plan(record.plan);
   const state = emptyState();
   const voided = new Set<string>();
   const history: History = {
@@ -35,6 +38,7 @@ async function historyOf(runs: Runs, record: RunRecord, plan: Plan, from: string
     unfinished: !hasEnded(record.status),
   };
   for await (const event of runs.events(record)) {
+    const plan = planOf(begun, state);
     const scope = state.scopes[event.scope];
     const effect = scope?.visit?.effect;
     if (event.type === "run.started") {
@@ -42,7 +46,8 @@ async function historyOf(runs: Runs, record: RunRecord, plan: Plan, from: string
       history.unfinished ||= event.fork?.unfinished === true;
     } else if (event.type === "node.entered" && event.scope === "") {
       history.reached.add(event.node);
-      if (event.node === from) history.values = [...(scope?.values ?? [])];
+      if (event.node === from)
+        Object.assign(history, { values: [...(scope?.values ?? [])], source: plan.flows[0] });
     } else if (scope && effect && event.type === "effect.sending") {
       const name = effectName(flowOf(plan, scope).name, nodeOf(plan, scope).name);
       const under = topNodeOf(scope.visit?.id ?? "");
@@ -82,11 +87,10 @@ export async function prepareFork(
   plan: Plan,
   { from, repeatEffects }: { from: string; repeatEffects?: boolean },
 ): Promise<{ input: Ref; fork: Fork; blobs: Blob[] }> {
-  const sourcePlan = await runs.plan(record.plan);
-  const [source, flow] = [known(sourcePlan.flows[0], "a flow"), known(plan.flows[0], "a flow")];
-  const { values, reached, sent, unfinished, undone } = await historyOf(runs, record, sourcePlan, from);
+  const flow = known(plan.flows[0], "a flow");
+  const { values, source, reached, sent, unfinished, undone } = await historyOf(runs, record, from);
   const start = positionOf(flow, from);
-  if (!values || start < 1) {
+  if (!values || !source || start < 1) {
     const choices = [...reached].filter((name) => positionOf(flow, name) > 0).join(", ");
     throw new KeelsonError(
       "not_found",

@@ -25,6 +25,11 @@ function signed({ by, note }: { by: string; note?: string }): string {
 
 function notable(event: TraceEvent): string | undefined {
   switch (event.type) {
+    case "run.migrated":
+      return [
+        `migrated by ${event.by}: ${event.difference}`,
+        ...event.dropped.map(({ review, by }) => `dropped ${by}'s approval of ${review.slice(1)}`),
+      ].join("; ");
     case "run.stranded":
       return `stranded: ${event.difference}`;
     case "attempt.failed":

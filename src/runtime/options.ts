@@ -10,6 +10,7 @@ import type { ModelChoice } from "../ports/model.ts";
 import type { Notes, NotesChange, Submitted } from "../ports/post.ts";
 import type { Store } from "../ports/store.ts";
 import type { MailboxSummary, TaskReceipts } from "../ports/task.ts";
+import type { MigrateOptions, Migration } from "./migrate.ts";
 import type { RemoteHost } from "./remote.ts";
 
 export interface HostOptions {
@@ -66,6 +67,8 @@ export interface WorkOptions {
 }
 
 export interface Runtime extends Host {
+  /** Moves a run that no worker holds to another version of its workflow, and drops the approvals that this affects. */
+  migrate(id: string, options?: MigrateOptions): Promise<Migration>;
   /** The tokens with which people and programs call the server. */
   readonly tokens: Tokens;
   /** Starts or resumes a run, and resolves when it ends or needs a person. A failed run does not throw. */

@@ -153,13 +153,13 @@ export class PostOffice implements Post {
       report(
         new KeelsonError(
           "workflow_missing",
-          `${those} will wait: that mailbox has changed shape. Serve the earlier configuration too, or cancel and submit again.`,
+          `${those} will wait: that mailbox has changed shape. Serve the earlier configuration too, or move them with keelson migrate.`,
         ),
       );
       for (const record of await runs.store.list({ mailbox, status })) {
         if (record.shape !== shape || runs.isAttended(record)) continue;
         await runs.amend(record.id, [
-          { type: "strand", difference: shapeDifference(await runs.plan(record.plan), served.plan) },
+          { type: "strand", difference: shapeDifference(await runs.currentPlan(record), served.plan) },
         ]);
       }
     }

@@ -4,7 +4,7 @@ import type { Event } from "../core/events.ts";
 import type { Input, Refusal } from "../core/inputs.ts";
 import { nextWork, statusOf } from "../core/pending.ts";
 import type { Plan } from "../core/plan.ts";
-import { emptyState, type State } from "../core/state.ts";
+import { emptyState, planOf, type State } from "../core/state.ts";
 import type { Change, Entry, RunIdentity, RunRecord, Store } from "../ports/store.ts";
 import { sha256 } from "../values/digest.ts";
 import { entriesOf, entryAfter, follow, genesis, type Position } from "./journal.ts";
@@ -24,7 +24,7 @@ const LEDGER_NEWS = {
 /** A run's state in memory. It runs ahead of the journal while deciding, and is dropped if a commit fails. */
 export class Replica {
   readonly identity: RunIdentity;
-  readonly plan: Plan;
+  readonly #begun: Plan;
   state: State = emptyState();
   position: Position;
   /** Decided since the last `seal`. */
@@ -34,8 +34,12 @@ export class Replica {
 
   constructor(identity: RunIdentity, plan: Plan) {
     this.identity = identity;
-    this.plan = plan;
+    this.#begun = plan;
     this.position = genesis(identity);
+  }
+
+  get plan(): Plan {
+    return planOf(this.#begun, this.state);
   }
 
   static async load(store: Store, record: RunRecord, plan: Plan): Promise<Replica> {
@@ -85,6 +89,7 @@ export class Replica {
     change.entry = entry;
     this.position = { seq: entry.seq, head: entry.hash };
     for (const event of events) {
+      if (event.type === "run.migrated") change.migrate = { shape: event.shape, origin: event.origin };
       if ("key" in event && event.key && event.type in LEDGER_NEWS) {
         change.effects.push({ key: event.key, now: LEDGER_NEWS[event.type as keyof typeof LEDGER_NEWS] });
       }

@@ -67,6 +67,10 @@ export class Runs {
     return Replica.load(this.store, record, await this.plan(record.plan));
   }
 
+  async currentPlan(record: RunRecord): Promise<Plan> {
+    return (await this.load(record)).plan;
+  }
+
   async *events(record: RunRecord): AsyncGenerator<TraceEvent> {
     for await (const entry of entriesOf(this.store, record)) {
       for (const event of eventsIn(record.id, entry)) yield event;

@@ -69,7 +69,7 @@ export async function sendSignal(
   settings.only(options, ["key", "by", "note"]);
   const { run, path } = splitId(id);
   const record = await runs.record(run);
-  const plan = await runs.plan(record.plan);
+  const plan = await runs.currentPlan(record);
   const waits = waitsFor(plan, name);
   if (waits.length === 0) {
     const names = plan.flows.flatMap(({ nodes }) =>

@@ -42,6 +42,7 @@ import { Answers } from "./answers.ts";
 import type { Catalog } from "./catalog.ts";
 import { Follower } from "./follower.ts";
 import { eventsIn } from "./journal.ts";
+import type { MigrateOptions, Migration } from "./migrate.ts";
 import type { HostOptions, RunOptions, Runtime, SubmitOptions, WorkOptions } from "./options.ts";
 import { type Office, PostOffice } from "./post-office.ts";
 import type { RemoteHost } from "./remote.ts";
@@ -242,8 +243,19 @@ export class SqlHost implements Runtime {
     });
   }
 
-  async plan(id: string): Promise<Plan> {
-    return structuredClone(await this.#runs.plan((await this.#runs.record(splitId(id).run)).plan));
+  async plan(id: string, { current = false } = {}): Promise<Plan> {
+    const record = await this.#runs.record(splitId(id).run);
+    return structuredClone(await (current ? this.#runs.currentPlan(record) : this.#runs.plan(record.plan)));
+  }
+
+  async migrate(id: string, options: MigrateOptions = {}): Promise<Migration> {
+    const { migrateRun } = await import("./migrate.ts");
+    return this.#heard(
+      migrateRun(this.#runs, id, options, ({ workflow, mailbox }) => {
+        if (mailbox !== undefined) return this.#post.queues.named(mailbox).served;
+        return options.to ? this.#catalog.add(options.to) : this.#catalog.named(workflow);
+      }),
+    );
   }
 
   async verify(id: string, invariants: Invariants = {}): Promise<Verification> {
@@ -310,7 +322,7 @@ export class SqlHost implements Runtime {
     return this.#closing;
   }
 
-  async #heard(answered: Promise<Answered>): Promise<Answered> {
+  async #heard<Answer>(answered: Promise<Answer>): Promise<Answer> {
     const answer = await answered;
     await this.#worker.poll();
     return answer;

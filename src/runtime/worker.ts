@@ -173,7 +173,8 @@ export class Worker {
   /** A run that is still leased to it would otherwise lie until that lease ended. */
   async #retake(id: string, served: Served): Promise<void> {
     const record = this.#phase === "open" ? await this.#store.run(id) : undefined;
-    if (record?.owner === this.lease.worker && this.#phase === "open") this.takeUp(record, served);
+    if (record?.owner === this.lease.worker && this.#phase === "open")
+      this.takeUp(record, served.shape === record.shape ? served : this.#catalog.codeFor(record));
   }
 
   /** An idle worker does not keep the process alive. */

@@ -13,6 +13,7 @@ const STATUSES: Partial<Record<ErrorCode, number>> = {
   already_answered: 409,
   digest_mismatch: 409,
   not_editable: 409,
+  not_migratable: 409,
   workflow_missing: 409,
   too_large: 413,
   rate_limited: 429,

@@ -9,6 +9,7 @@ import { EFFECT_RULES } from "./rules/effects.ts";
 import { ENDING_RULES, hasNextMove } from "./rules/endings.ts";
 import { GUARD_RULES } from "./rules/guards.ts";
 import { JOIN_RULES } from "./rules/joins.ts";
+import { MIGRATION_RULES } from "./rules/migrations.ts";
 import { PLAN_RULES } from "./rules/plans.ts";
 import { UNDO_RULES } from "./rules/undo.ts";
 import { WAIT_RULES } from "./rules/waits.ts";
@@ -27,6 +28,7 @@ for (const rule of [
   ...ENDING_RULES,
   ...WORK_RULES,
   ...JOIN_RULES,
+  ...MIGRATION_RULES,
   ...PLAN_RULES,
   ...UNDO_RULES,
   ...WAIT_RULES,
@@ -53,7 +55,7 @@ export class Audit {
   /** By the effect's key. Only a look at several runs can tell whether two overlap. */
   readonly holds = new Map<string, Hold>();
   readonly #invariants: Invariants;
-  readonly #diary?: Diary;
+  #diary?: Diary;
   readonly #stored = new StoredValues();
   readonly #found: Violation[] = [];
   #seq = 0;
@@ -83,6 +85,8 @@ export class Audit {
     this.#seq = event.seq;
     this.#stored.see(event, scene, place);
     trail.follow(event as Event);
+    // A user's invariants speak of one version's nodes.
+    if (event.type === "run.migrated") this.#diary = undefined;
     if (frame) this.#diary?.see(event, { trail, frame, stay: frame.stay });
   }
 

@@ -1,4 +1,4 @@
-import type { Event } from "../core/events.ts";
+import type { Event, EventOf } from "../core/events.ts";
 import type { Ref } from "../core/ref.ts";
 import { type Frame, receiptOf, upFrom } from "./frame.ts";
 
@@ -48,6 +48,11 @@ export class Deeds {
         for (const above of upFrom(frame.parent))
           this.#failedUnder.set(above, this.#failedUnder.get(above) ?? frame.undoes);
     }
+  }
+
+  migrate(frame: Frame, { pairs }: EventOf<"run.migrated">): void {
+    for (const deed of this.#owed.get(frame) ?? [])
+      deed.flow = pairs.find(({ from }) => from === deed.flow)?.to ?? -1;
   }
 
   #handUp(child: Frame, parent: Frame, output: Ref): void {

@@ -9,6 +9,7 @@ export type Placed = Event & { seq: number; at: number };
 export interface Frame {
   id: string;
   flow: Flow;
+  flowIndex: number;
   parent?: Frame;
   /** The parent's stay that opened it. */
   opener?: Stay;

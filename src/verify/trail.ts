@@ -4,8 +4,11 @@ import type { Envelope, Event, Fork } from "../core/events.ts";
 import type { Flow, Plan } from "../core/plan.ts";
 import type { Ref } from "../core/ref.ts";
 import { Deeds } from "./deeds.ts";
+import { type Migrated, moveFrame } from "./follow-migration.ts";
 import { complete, followNode, followTask } from "./follow-node.ts";
 import { add, amountsOf, type Frame, receiptOf, type Sending, type Stay, upFrom } from "./frame.ts";
+
+const NO_FLOW: Flow = { name: "?", nodes: [] };
 
 /** What a child that is opened with no input of its own is given. */
 function inputOf({ stay, values }: Frame, branch = 0): Ref | undefined {
@@ -22,7 +25,7 @@ function inputOf({ stay, values }: Frame, branch = 0): Ref | undefined {
 
 /** Follows one run's events. */
 export class Trail {
-  readonly plan: Plan;
+  plan: Plan;
   readonly open = new Map<string, Frame>();
   readonly deeds = new Deeds();
   readonly keys = new Set<string>();
@@ -59,6 +62,8 @@ export class Trail {
     if (event.type === "run.started") {
       this.fork = event.fork;
       this.#open("", 0, event.input, event);
+    } else if (event.type === "run.migrated") {
+      this.#migrate(event);
     } else if (frame) {
       this.deeds.follow(frame, event);
       this.#followScope(frame, event);
@@ -69,10 +74,25 @@ export class Trail {
     }
   }
 
+  #migrate(event: Migrated): void {
+    const flows = event.flows.map((flow) =>
+      typeof flow === "number" ? (this.plan.flows[flow] ?? NO_FLOW) : flow,
+    );
+    this.plan = { flows };
+    for (const scope of event.scopes) {
+      const frame = this.open.get(scope.id);
+      const flow = flows[scope.flow] ?? NO_FLOW;
+      if (!frame) continue;
+      moveFrame(frame, event, scope, flow, (name) => this.indexOf(flow, name));
+      this.deeds.migrate(frame, event);
+    }
+  }
+
   #open(id: string, index: number, input: Ref | undefined, { limit, waits }: Envelope): Frame {
     const frame: Frame = {
       id,
-      flow: this.plan.flows[index] ?? { name: "?", nodes: [] },
+      flow: this.plan.flows[index] ?? NO_FLOW,
+      flowIndex: index,
       children: new Set(),
       visits: new Map(),
       values: new Map(input ? [["input", input]] : []),

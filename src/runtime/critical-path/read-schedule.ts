@@ -1,3 +1,4 @@
+import { planAfter } from "../../core/apply-migration.ts";
 import type { Role } from "../../core/events.ts";
 import { type Flow, known, type Plan, type PlanNode, positionOf } from "../../core/plan.ts";
 import type { PlannedStep } from "../../core/steps.ts";
@@ -55,7 +56,7 @@ function kindOfAttempt({ flow, node, role }: Cursor): TimeKind {
 /** Turns a journal into tracks, in one pass. */
 export class ScheduleReader {
   readonly tracks = new Map<string, Track>();
-  readonly #plan: Plan;
+  #plan: Plan;
   readonly #open = new Map<string, Cursor>();
   readonly #pickups = new Pickups();
   #now = -Infinity;
@@ -71,7 +72,11 @@ export class ScheduleReader {
     this.#pickups.see(event, this.#now);
     if (event.type === "run.started") this.#begin("", 0, "");
     else if (event.type === "scope.opened") this.#openChild(event);
-    else {
+    else if (event.type === "run.migrated") {
+      this.#plan = planAfter(this.#plan, event);
+      for (const { id, flow } of event.scopes)
+        known(this.#open.get(id), "a migrated scope").flow = known(this.#plan.flows[flow], "a scope's flow");
+    } else {
       const cursor = this.#open.get(event.scope);
       if (cursor) {
         this.#seeScope(cursor, event);

@@ -1,3 +1,5 @@
+import { planAfter } from "../../core/apply-migration.ts";
+import type { EventOf } from "../../core/events.ts";
 import { type Flow, known, type Plan, positionOf } from "../../core/plan.ts";
 import type { Ending, Failure, Ref } from "../../core/ref.ts";
 import { usageOf } from "../../executor/meter.ts";
@@ -35,7 +37,7 @@ function begin(event: TraceEvent, facts: Pick<Span, "id" | "kind" | "name"> & Pa
  * follow a run of any length as it happens.
  */
 export class SpanFold {
-  readonly #plan: Plan;
+  #plan: Plan;
   readonly #scopes = new Map<string, OpenScope>();
 
   constructor(plan: Plan) {
@@ -51,6 +53,7 @@ export class SpanFold {
   see(event: TraceEvent): { started: Span[]; ended: Span[] } {
     if (event.type === "run.started" || event.type === "scope.opened")
       return { started: [this.#openScope(event, "flow" in event ? event.flow : 0, event.input)], ended: [] };
+    if (event.type === "run.migrated") this.#migrate(event);
     const scope = this.#scopes.get(event.scope);
     if (!scope) return { started: [], ended: [] };
     if (event.type === "node.entered") {
@@ -72,6 +75,15 @@ export class SpanFold {
       }
     }
     return { started: [], ended: [] };
+  }
+
+  #migrate(event: EventOf<"run.migrated">): void {
+    this.#plan = planAfter(this.#plan, event);
+    for (const { id, flow, enters } of event.scopes) {
+      const scope = known(this.#scopes.get(id), "a migrated scope");
+      scope.flow = known(this.#plan.flows[flow], "a scope's flow");
+      if (enters !== undefined) scope.trouble ??= "cancelled";
+    }
   }
 
   #openScope(event: TraceEvent, index: number, input: Ref | undefined): Span {

@@ -1,11 +1,13 @@
 import type { NestedRun, Task, TaskStatus } from "../../api/task-shapes.ts";
 import { apply } from "../../core/apply.ts";
+import { nameNow } from "../../core/counterparts.ts";
 import { sum } from "../../core/envelope.ts";
 import { KeelsonError } from "../../core/error.ts";
+import type { EventOf } from "../../core/events.ts";
 import { isBusy, statusOf } from "../../core/pending.ts";
 import { type Flow, known, type Plan, type PlanNode, positionOf, type Spend } from "../../core/plan.ts";
 import type { Ref, Status } from "../../core/ref.ts";
-import { emptyState, flowOf, nodeOf, type Scope, type State, visitOf } from "../../core/state.ts";
+import { emptyState, flowOf, nodeOf, planOf, type Scope, type State, visitOf } from "../../core/state.ts";
 import { pacer } from "../../documents/pace.ts";
 import { usageOf } from "../../executor/meter.ts";
 import type { Host, TraceEvent } from "../../ports/host.ts";
@@ -48,7 +50,7 @@ const PACE_EVERY = 1024;
 /** A root run's spans as a tree, beside the core's own state, which says what each open one waits for. */
 export class Outline {
   readonly run: string;
-  readonly plan: Plan;
+  plan: Plan;
   readonly state: State = emptyState();
   readonly nests = new Map<string, Nest>();
   readonly stays = new Map<string, Stay>();
@@ -161,6 +163,7 @@ export class Outline {
     const revision = stay && state.scopes[event.scope]?.revisions[stay.index];
     this.#seq = event.seq;
     apply(plan, state, event);
+    if (event.type === "run.migrated") this.#migrate(event);
     const scope = state.scopes[event.scope];
     const [span] = this.#spans.see(event).started;
     if (span && scope) {
@@ -170,6 +173,25 @@ export class Outline {
       if (scope && scope.revisions[stay.index] !== revision)
         stay.output = scope.values[stay.index] ?? undefined;
       follow(stay, event);
+    }
+  }
+
+  /** A task of a node that is gone keeps no place in the graph. */
+  #migrate({ scopes, pairs }: EventOf<"run.migrated">): void {
+    const before = this.plan;
+    this.plan = planOf(before, this.state);
+    for (const { id, flow, enters } of scopes) {
+      const nest = known(this.nests.get(id), "a migrated scope");
+      const pair = known(
+        pairs.find(({ from, to }) => to === flow && before.flows[from] === nest.flow),
+        "a pair",
+      );
+      const { nodes } = nest.flow;
+      nest.flow = known(this.plan.flows[flow], "a scope's flow");
+      for (const stay of nest.stays) {
+        stay.index = positionOf(nest.flow, nameNow(pair, nodes[stay.index]?.name ?? "") ?? "");
+        if (enters !== undefined && stay.index >= positionOf(nest.flow, enters)) stay.voided = true;
+      }
     }
   }
 

@@ -90,6 +90,9 @@ const AMEND = `WITH moved AS (
 const SNAPSHOT = `INSERT INTO keelson.snapshots SELECT n, $3, head, $4, $5 FROM keelson.runs WHERE id = $1 AND head = $2
   ON CONFLICT (run) DO UPDATE SET (seq, head, checksum, state) = (excluded.seq, excluded.head, excluded.checksum, excluded.state)`;
 
+const MIGRATE =
+  "UPDATE keelson.runs SET shape = $3, origin = coalesce($4, origin) WHERE id = $1 AND head = $2";
+
 const NEWS = tableOf<{ run: string; head?: string; key: string; now: string }>([
   ["run", "text", ({ run }) => run],
   ["head", "text", ({ head }) => head],
@@ -126,7 +129,8 @@ function putBlobs(blobs: Blob[]): Statement[] {
 function attachments(changes: Change[], blobs: Blob[]): Statement[] {
   const statements: Statement[] = [];
   const news = new Map<string, Parameters<typeof NEWS.of>[0][number]>();
-  for (const { run, entry, snapshot, effects } of changes) {
+  for (const { run, entry, snapshot, effects, migrate } of changes) {
+    if (migrate) statements.push([MIGRATE, run, entry?.hash, migrate.shape, migrate.origin ?? null]);
     if (snapshot)
       statements.push([SNAPSHOT, run, snapshot.head, snapshot.seq, snapshot.checksum, snapshot.state]);
     for (const effect of effects)

@@ -206,8 +206,15 @@ export class SqliteStore extends SqliteLedger implements Store {
     return this.#db.run(sql, ...moved, ...lease, run, after, worker).changes > 0;
   }
 
-  #append({ run, entry, snapshot, effects }: Change): void {
+  #append({ run, entry, snapshot, effects, migrate }: Change): void {
     const db = this.#db;
+    if (migrate)
+      db.run(
+        "UPDATE runs SET shape = ?, origin = coalesce(?, origin) WHERE id = ?",
+        migrate.shape,
+        migrate.origin ?? null,
+        run,
+      );
     if (entry) db.run(ADD_ENTRY, run, entry.seq, entry.at, entry.hash, entry.events);
     if (snapshot) {
       const { seq, head, checksum, state } = snapshot;

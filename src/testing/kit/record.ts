@@ -261,6 +261,11 @@ export async function transcribe(
   const { workflow, status, output, error } = await host.show(id);
   const recorder = new Recorder(await host.plan(id), (ref) => host.value(id, ref), steps);
   for await (const event of host.trace(id)) {
+    if (event.type === "run.migrated")
+      throw new KeelsonError(
+        "invalid_option",
+        `${id} was migrated. Only a run of one version can be recorded.`,
+      );
     if (event.type === "run.started" && event.fork) {
       const message = `${id} is a fork, which takes results over from ${event.fork.of}. Only a run that did all its own work can be recorded.`;
       throw new KeelsonError("invalid_option", message);

@@ -8,7 +8,13 @@ import type { Outside } from "./outside.ts";
 import { isInjected, type Surroundings } from "./process.ts";
 
 /** What a person who is late, or in a race, is rightly told. */
-const TOO_LATE = new Set(["already_answered", "not_open", "not_editable", "runtime_closed"]);
+const TOO_LATE = new Set([
+  "already_answered",
+  "not_open",
+  "not_editable",
+  "not_migratable",
+  "runtime_closed",
+]);
 /** A fork cannot start at a node that was not reached, or after one that was undone. */
 const NO_FORK = new Set(["not_found", "invalid_option"]);
 /** How long a client waits for a reply before it asks again. */
@@ -24,6 +30,8 @@ export class People {
   readonly told = new Map<string, { status?: string; answers: string[] }>();
   /** The runs whose questions no one will answer. */
   readonly neglected = new Set<string>();
+  /** What runs may be migrated to. */
+  versions: Workflow<unknown>[] = [];
   readonly #around: Surroundings;
   readonly #outside: Outside;
   readonly #anyHost: () => Runtime | undefined;
@@ -76,6 +84,7 @@ export class People {
     this.#later(100, async (host) => {
       const result = await host.show(run);
       this.#note(result);
+      if (result.status === "waiting" && !this.neglected.has(run)) this.#migrate(run, result.workflow, 100);
       for (const waiting of this.neglected.has(run) ? [] : result.waiting) {
         if (waiting.kind === "review" || waiting.kind === "effect") this.#consider(run, waiting);
         if (waiting.kind === "version") this.#resume(run, 100);
@@ -93,6 +102,7 @@ export class People {
     if (random.chance(0.05)) this.neglected.add(run);
     if (random.chance(0.06)) this.#later(600, (host) => host.cancel(run, { by: "someone" }));
     if (random.chance(0.05)) this.#resume(run, 1500);
+    this.#migrate(run, workflow.name, 1500);
     const waits = workflow.plan.flows.some(({ nodes }) =>
       nodes.some((node) => "signals" in node && node.signals.includes("go")),
     );
@@ -160,6 +170,14 @@ export class People {
     const key = `signal-${this.#around.nextId()}`;
     for (let sends = this.#around.random.between(1, 2); sends > 0; sends--)
       this.#answer(run, 300, (host, by) => host.signal(id, name, 0, { key, by }));
+  }
+
+  #migrate(run: string, workflow: string, withinMs: number): void {
+    const { random } = this.#around;
+    const versions = this.versions.filter(({ name }) => name === workflow);
+    if (versions.length === 0 || !random.chance(0.4)) return;
+    const to = random.pick(versions);
+    this.#answer(run, withinMs, (host, by) => host.migrate(run, { to, drop: ["added"], by }));
   }
 
   #resume(run: string, withinMs: number): void {

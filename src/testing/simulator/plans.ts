@@ -1,9 +1,11 @@
 import { KeelsonError } from "../../core/error.ts";
+import { compile } from "../../graph/compile.ts";
 import type { Context } from "../../graph/context.ts";
+import { Drafter } from "../../graph/drafts.ts";
 import type { Effect } from "../../graph/effect.ts";
 import type { Given } from "../../graph/node-drafter.ts";
 import { goto, quorum } from "../../graph/options.ts";
-import { definitionOf, type Workflow } from "../../graph/program.ts";
+import { asWorkflow, definitionOf, type Workflow } from "../../graph/program.ts";
 import type { Schema } from "../../graph/schema.ts";
 import type { Budget } from "../../graph/settings.ts";
 import { signal } from "../../graph/waits.ts";
@@ -30,6 +32,14 @@ export class Plans {
     const made = this.#workflow(0);
     if (this.#random.chance(0.15)) this.#tamper(made);
     return made;
+  }
+
+  /** Another version of a workflow, with one more step somewhere. */
+  edited(made: Workflow): Workflow<unknown> {
+    const { draft } = definitionOf(made);
+    const added = new Drafter(draft.name, "added", {}).step(() => 0);
+    const nodes = draft.nodes.toSpliced(this.#random.between(1, draft.nodes.length - 1), 0, added);
+    return asWorkflow(compile({ ...draft, nodes })) as unknown as Workflow<unknown>;
   }
 
   /** Spoils a plan behind the checker's back, since the checks at run time must hold without it. */

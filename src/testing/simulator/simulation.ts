@@ -52,6 +52,8 @@ class Simulation implements Surroundings {
   readonly #outside: Outside;
   readonly #people: People;
   readonly #workflows: Workflow<unknown>[];
+  /** Other versions of those, which are served beside them. */
+  readonly #versions: Workflow<unknown>[];
   readonly #hosts = new Map<Process, Runtime | undefined>();
   /** Each seed has its own mix, since one fault that is always on can hide another. */
   readonly #faults: Fault[];
@@ -73,6 +75,8 @@ class Simulation implements Surroundings {
     );
     const plans = new Plans(random, this.#outside);
     this.#workflows = Array.from({ length: 4 }, () => plans.next());
+    this.#versions = random.chance(0.15) ? this.#workflows.map((each) => plans.edited(each)) : [];
+    if (this.#versions.length > 0) this.#people.versions = [...this.#workflows, ...this.#versions];
     this.#hasMailboxes = random.chance(0.3);
     this.#faults = FAULTS.filter(() => random.chance(0.6));
     this.#faultRate = random.pick([0.004, 0.012, 0.03]);
@@ -159,7 +163,7 @@ class Simulation implements Surroundings {
 
   #boot(): void {
     const process = new Process(this);
-    this.#open(process, this.#workflows).then(
+    this.#open(process, this.#workflows, this.#versions).then(
       (host) => this.#hosts.has(process) && this.#hosts.set(process, host),
       this.#report,
     );
@@ -180,9 +184,9 @@ class Simulation implements Surroundings {
     for (let asks = 8; asks > 0; asks--) timeline.after(random.between(0, STORM_MS), resumeAny);
   }
 
-  async #open(process: Process, workflows: Workflow[]): Promise<Runtime> {
+  async #open(process: Process, workflows: Workflow[], versions: Workflow[] = []): Promise<Runtime> {
     const catalog = new Catalog();
-    for (const each of workflows) catalog.declare(each);
+    for (const each of [...versions, ...workflows]) catalog.declare(each);
     const secrets = new Secrets(undefined);
     this.#hosts.set(process, undefined);
     const { machine, store } = process;

@@ -7,6 +7,7 @@ const EVENT_TYPES: Record<Event["type"], true> = {
   "run.started": true,
   "run.stranded": true,
   "run.resumed": true,
+  "run.migrated": true,
   "run.claimed": true,
   "signal.received": true,
   "wait.opened": true,
