@@ -57,6 +57,25 @@ test("use comes free only after its window, and each target has its own cap", as
   expect(ends).toEqual(["done", "denied", "done", "denied", "done", "denied"]);
 });
 
+test("a target that the shared cap turns away keeps its own share, and targets add nothing to the shared ledger", async () => {
+  const root = blastRadiusControl("noc", { limits: { actions: { max: 3, per: "1m" } } });
+  const restart = root
+    .narrow("hosts", { limits: { actions: { perTarget: 1, per: "1h" } } })
+    .guard("restart", { action: () => {}, target: (host) => host, evidence: () => true });
+  const runtime = await bench();
+  const ends = async (hosts) => {
+    const runs = await Promise.all([...hosts].map((host) => runtime.run(restart, host)));
+    return runs.map(({ status }) => status).sort();
+  };
+  expect(await ends("aabc")).toEqual(["denied", "done", "done", "done"]);
+  expect(await ends("d")).toEqual(["denied"]);
+  expect((await runtime.memory("blast-ledgers").get("noc")).counters.size).toBe(1);
+  await runtime.clock.advance("2m");
+  expect([await ends("a"), await ends("d")]).toEqual([["denied"], ["done"]]);
+  await runtime.clock.advance("2h");
+  expect((await runtime.memory("blast-ledgers").list()).entries).toHaveLength(1);
+});
+
 test("a rejected action gives its share back, and an unknown one keeps it and is counted when it is resent", async () => {
   const errors = [new Rejected("No."), new Error("Lost.")];
   const { inEast } = fleet(() => {

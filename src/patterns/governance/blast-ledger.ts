@@ -7,6 +7,7 @@ export interface Charge {
   windowMs: number;
   /** The cap in words. */
   cap: string;
+  perTarget: boolean;
 }
 
 interface Hold {
@@ -15,7 +16,7 @@ interface Hold {
   taken: [counter: string, freeAt: number, millionths: number][];
 }
 
-/** What every level of one radius has used. It is one value, so that one update reserves at all of them or none. */
+/** What has been used of some caps. It is one value, so that one update reserves at all of them or none. */
 export interface BlastLedger {
   /** For each counter, the millionths that come free at each time. */
   counters: Map<string, Map<number, number>>;
@@ -82,6 +83,21 @@ export function held(
   }
   ledger.holds.set(id, { attempt, taken });
   return ledger;
+}
+
+/**
+ * Sorts charges by the key of their ledger. The levels share one, so that they are reserved together. Each target has
+ * its own, which expires, so that an action costs the same however many targets there are.
+ */
+export function byLedger(
+  root: string,
+  charges: readonly Charge[],
+): { key: string; charges: Charge[]; expires?: number }[] {
+  const own = charges
+    .filter(({ perTarget }) => perTarget)
+    .map((charge) => ({ key: charge.counter, charges: [charge], expires: 2 * charge.windowMs }));
+  const shared = charges.filter(({ perTarget }) => !perTarget);
+  return shared.length > 0 ? [...own, { key: root, charges: shared }] : own;
 }
 
 /** Makes a hold final. */

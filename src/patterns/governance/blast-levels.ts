@@ -105,7 +105,8 @@ export function chargesOf(levels: readonly Level[], { amounts, target }: Impact)
       const counter = counterOf(level, measure);
       const charge = (name: string, most: number, on = ""): void => {
         const cap = `the ${most} ${measure} that "${level.path}" allows${on} in ${typeof per === "number" ? `${per} ms` : per}`;
-        if (amount > 0) charges.push({ counter: name, amount, max: most, windowMs, cap });
+        if (amount > 0)
+          charges.push({ counter: name, amount, max: most, windowMs, cap, perTarget: on !== "" });
       };
       if (max !== undefined) charge(counter, max);
       if (perTarget !== undefined)

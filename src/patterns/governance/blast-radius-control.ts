@@ -12,7 +12,7 @@ import {
   type Workflow,
   workflow,
 } from "../../index.ts";
-import { type BlastLedger, held, released, settled, usedIn } from "./blast-ledger.ts";
+import { type BlastLedger, byLedger, held, released, settled, usedIn } from "./blast-ledger.ts";
 import {
   type BlastRadiusOptions,
   chargesOf,
@@ -106,9 +106,25 @@ function measurer(
 
 function layerOf(name: string, levels: readonly Level[], measure: (payload: unknown) => Impact): Layer {
   const root = levels[0]?.path ?? "";
-  const hold = (id: string, attempt: number, impact: Impact, context: Context): Promise<BlastLedger> => {
-    const charges = chargesOf(levels, impact);
-    return ledgers(context).update(root, (ledger) => held(ledger, { id, attempt, charges }, context.now()));
+  /** Gives the reason if it does not fit. The gate then releases whatever part of it did. */
+  const hold = async (
+    id: string,
+    attempt: number,
+    impact: Impact,
+    context: Context,
+  ): Promise<string | undefined> => {
+    for (const { key, charges, expires } of byLedger(root, chargesOf(levels, impact))) {
+      const take = (ledger?: BlastLedger): BlastLedger =>
+        held(ledger, { id, attempt, charges }, context.now());
+      // An attempt is first given the results of the updates that earlier attempts made, two at most for each.
+      for (let left = 2 * attempt; ; left--) {
+        const ledger: BlastLedger | undefined = await ledgers(context).update(key, take, { expires });
+        if (ledger?.refusal) return ledger.refusal;
+        if (ledger?.holds.get(id)?.attempt === attempt) break;
+        if (left <= 0) return "Its reservation could not be renewed.";
+      }
+    }
+    return undefined;
   };
   const layer: Layer<Impact> = {
     name,
@@ -117,21 +133,16 @@ function layerOf(name: string, levels: readonly Level[], measure: (payload: unkn
       return { ...findingOf(haltedBy(await haltAmong(levels, context)) ?? excessOf(levels, facts)), facts };
     }),
     reserve: workflow<Passage<Impact>>(`${name}-reserve`, { pattern: PATTERN }).done(
-      async ({ input: { id, facts } }, context) => findingOf((await hold(id, 0, facts, context)).refusal),
+      async ({ input: { id, facts } }, context) => findingOf(await hold(id, 0, facts, context)),
     ),
     // A send can come long after its reservation, so it is counted again as of now.
-    permit: async ({ payload }, id, context) => {
-      const { attempt } = context;
-      // An attempt is first given the results of the updates that earlier attempts made, two at most for each.
-      for (let left = 2 * attempt; left > 0; left--) {
-        const { refusal, holds } = await hold(id, attempt, measure(payload), context);
-        if (refusal) return refusal;
-        if (holds.get(id)?.attempt === attempt) return haltedBy(await haltAmong(levels, context));
-      }
-      return "Its reservation could not be renewed.";
+    permit: async ({ payload }, id, context) =>
+      (await hold(id, context.attempt, measure(payload), context)) ??
+      haltedBy(await haltAmong(levels, context)),
+    release: async (payload, id, context) => {
+      for (const { key } of byLedger(root, chargesOf(levels, measure(payload))))
+        await ledgers(context).update(key, (ledger) => ledger && released(ledger, id, context.now()));
     },
-    release: async (id, context) =>
-      void (await ledgers(context).update(root, (ledger) => released(ledger, id, context.now()))),
     record: workflow<Passage<Impact>>(`${name}-settle`, { pattern: PATTERN }).done(
       async ({ input }, context) =>
         void (await ledgers(context).update(root, (ledger) => settled(ledger, input.id))),

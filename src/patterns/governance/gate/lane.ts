@@ -34,26 +34,28 @@ function passageId({ run }: Context, { name }: Layer): string {
   return `${run}/${name}`;
 }
 
-async function release(layers: readonly Layer[], context: Context): Promise<void> {
+async function release(layers: readonly Layer[], payload: unknown, context: Context): Promise<void> {
   // What cannot be given back stays counted, which errs on the safe side.
-  for (const layer of layers) await layer.release?.(passageId(context, layer), context).catch(() => {});
+  for (const layer of layers)
+    await layer.release?.(payload, passageId(context, layer), context).catch(() => {});
 }
 
 /** The action, with every layer's last word before it. */
 function permitted({ layers }: Design, action: Effect<unknown>): Effect<unknown> {
   // After a first attempt, an earlier send may have landed.
-  const unsent = (context: Context): unknown => context.attempt === 1 && release(layers, context);
+  const unsent = (payload: unknown, context: Context): unknown =>
+    context.attempt === 1 && release(layers, payload, context);
   return {
     ...action,
     authorize: async (request, context) => {
       if (action.authorize && (await action.authorize(request, context)) !== true) {
-        await unsent(context);
+        await unsent(request.payload, context);
         return false;
       }
       for (const layer of layers) {
         const refusal = await layer.permit?.(request, passageId(context, layer), context);
         if (refusal === undefined) continue;
-        await unsent(context);
+        await unsent(request.payload, context);
         throw denial(layer.name, refusal);
       }
       return true;
@@ -62,7 +64,7 @@ function permitted({ layers }: Design, action: Effect<unknown>): Effect<unknown>
       try {
         return await action.send(payload, context);
       } catch (error) {
-        if (error instanceof Rejected && !error.retryable) await unsent(context);
+        if (error instanceof Rejected && !error.retryable) await unsent(payload, context);
         throw error;
       }
     },
@@ -145,7 +147,7 @@ export function lane(
       if (node)
         guard(`${node}-passed`, async (scope, context) => {
           if (!stops(scope[node] as Finding)) return [];
-          if (part === "reserve") await release(layers, context);
+          if (part === "reserve") await release(layers, scope.action, context);
           throw denial(layer.name, (scope[node] as Finding).reason);
         });
     }

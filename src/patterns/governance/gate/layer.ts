@@ -44,7 +44,7 @@ export interface Layer<Facts = unknown> {
   /** Asked just before each send. It gives the reason if it refuses. */
   permit?(request: AuthorizeRequest<unknown>, id: string, context: Context): Promise<string | undefined>;
   /** Called when it is certain that nothing was sent, or will be. */
-  release?(id: string, context: Context): Promise<void>;
+  release?(payload: unknown, id: string, context: Context): Promise<void>;
   /** Records that it was sent. */
   record?: Workflow<Passage<Facts>>;
   /** Checks what the send did. */
