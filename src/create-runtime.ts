@@ -9,6 +9,7 @@ import type { RemoteHost } from "./runtime/remote.ts";
 import { SqlHost } from "./runtime/sql-host.ts";
 import { THIS_MACHINE } from "./runtime/this-machine.ts";
 import { openStore } from "./stores/open.ts";
+import { S3Bucket } from "./stores/s3/bucket.ts";
 import { Secrets } from "./values/secrets.ts";
 
 export const DEFAULT_DATABASE = ".keelson/keelson.db";
@@ -32,6 +33,7 @@ export async function openRuntime(options: RuntimeOptions, machine: Machine): Pr
   const settings = new Settings("createRuntime", "invalid_option");
   settings.only(options, [
     "db",
+    "artifacts",
     "host",
     "workflows",
     "mailboxes",
@@ -64,6 +66,8 @@ export async function openRuntime(options: RuntimeOptions, machine: Machine): Pr
   const office = officeOf(options.mailboxes ?? {}, catalog);
   const secrets = new Secrets(options.secrets);
   const models = await Desk.open(options.model, secrets);
+  const bucket = new S3Bucket(options.artifacts);
+  await bucket.check();
   const store = await openStore(db, machine.now);
   const timed = store.now ? { ...machine, now: store.now.bind(store) } : machine;
   return SqlHost.open(store, {
@@ -74,6 +78,7 @@ export async function openRuntime(options: RuntimeOptions, machine: Machine): Pr
     leaseMs,
     models,
     office,
+    bucket,
     hostFor,
   });
 }

@@ -113,6 +113,7 @@ export {
 export type { ReportMessage, TaskMessage } from "./mailboxes/protocol.ts";
 export type { ItemResult, ReadRequest, SourceItem, SourceWindow, TaskSource } from "./mailboxes/source.ts";
 export * from "./mailboxes/sources/index.ts";
+export type { BucketCredentials, BucketOptions } from "./ports/bucket.ts";
 export type {
   Answered,
   Chunk,

@@ -37,6 +37,7 @@ export type ErrorCode =
   | "database_busy"
   | "database_unavailable"
   | "disk_full"
+  | "bucket_unavailable"
   | "host_unavailable"
   | "unauthenticated"
   | "forbidden"

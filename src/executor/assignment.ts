@@ -5,6 +5,7 @@ import type { Json, Ref } from "../core/ref.ts";
 import type { Scope, State } from "../core/state.ts";
 import type { Amounts, Context, Services } from "../graph/context.ts";
 import type { NodeCode } from "../graph/program.ts";
+import type { Bucket } from "../ports/bucket.ts";
 import type { Ledger } from "../ports/ledger.ts";
 import type { Machine } from "../ports/machine.ts";
 import type { MemoryStore } from "../ports/memory.ts";
@@ -46,6 +47,7 @@ export interface ModelDesk {
 export interface Environment {
   machine: Machine;
   vault: Vault;
+  bucket?: Bucket;
   services: Services;
   models: ModelDesk;
   post: Post;

@@ -196,7 +196,12 @@ export function contextOf(task: Holder): Context {
       writeArtifact(content, mediaType, {
         secrets: vault.secrets,
         room: (bytes) => meter.room(bytes),
-        write: (blob) => (task.stoppedBy ? Promise.reject(task.stoppedBy) : host.write(blob)),
+        write: async (chunk) => {
+          const { bucket } = environment;
+          const blob = bucket && !task.stoppedBy ? await bucket.stow(chunk, context.signal) : chunk;
+          if (task.stoppedBy) throw task.stoppedBy;
+          await host.write(blob);
+        },
       }),
     read: (artifact, range) => readArtifact(vault, artifact, range),
     skip: (reason) => {

@@ -176,6 +176,7 @@ export interface Store {
   list(filter: RunFilter): Promise<RunRecord[]>;
   entries(run: string, afterSeq: number, limit: number): Promise<Entry[]>;
   snapshot(run: string): Promise<Snapshot | undefined>;
+  /** The bytes that were first committed under a hash. They may be a pointer to a bucket, so a store does not check them. */
   blob(hash: string): Promise<Uint8Array | undefined>;
   /** Calls back when another process may have changed something. Only a hint: callers also poll. */
   watch(changed: () => void): void;

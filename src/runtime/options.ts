@@ -4,6 +4,7 @@ import type { Workflow } from "../graph/program.ts";
 import type { IndexOptions, SearchIndex } from "../graph/search.ts";
 import type { Budget, Duration } from "../graph/settings.ts";
 import type { Tokens } from "../identity/tokens.ts";
+import type { BucketOptions } from "../ports/bucket.ts";
 import type { Host, RunResult, TraceEvent } from "../ports/host.ts";
 import type { Ledger } from "../ports/ledger.ts";
 import type { ModelChoice } from "../ports/model.ts";
@@ -19,6 +20,8 @@ export interface HostOptions {
    * `.keelson/keelson.db` unless set. `:memory:` keeps nothing.
    */
   db?: string | (Store & Ledger);
+  /** An S3-compatible bucket, as `s3://bucket/prefix`, for artifacts of 64 KiB and more. The database unless set. */
+  artifacts?: string | BucketOptions;
   /** Who orders each run's inputs: the database unless set, or `temporal(…)` from `keelson/temporal`. */
   host?: RemoteHost;
   /** The workflows whose unfinished runs this process carries on. */

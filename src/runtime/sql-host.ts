@@ -12,6 +12,7 @@ import { type Duration, Settings } from "../graph/settings.ts";
 import { tenantOf } from "../graph/stored-name.ts";
 import { assertInvariants } from "../graph/vocabulary.ts";
 import { Tokens } from "../identity/tokens.ts";
+import type { Bucket } from "../ports/bucket.ts";
 import type {
   Answered,
   ForkOptions,
@@ -63,6 +64,7 @@ export interface HostSettings
   leaseMs: number;
   models: ModelDesk;
   office?: Office;
+  bucket?: Bucket;
   /** The way to a remote host, by the name that its runs carry. */
   hostFor?: (name: string) => Promise<RemoteHost>;
 }
@@ -88,7 +90,11 @@ export class SqlHost implements Runtime {
     const { machine, catalog, secrets, leaseMs, models, services = {}, adopt = true, onEvent } = settings;
     const report =
       settings.onError ?? ((error: unknown): void => process.emitWarning(messageOf(error), "KeelsonWarning"));
-    const vault = new Vault((hash) => store.blob(hash), secrets);
+    const { bucket } = settings;
+    const vault = new Vault(async (hash) => {
+      const bytes = await store.blob(hash);
+      return bytes && bucket ? bucket.follow({ hash, bytes }) : bytes;
+    }, secrets);
     const announce = (run: string, entry: Entry): void => {
       for (const event of onEvent ? eventsIn(run, entry) : []) {
         try {
@@ -115,6 +121,7 @@ export class SqlHost implements Runtime {
       {
         machine,
         vault,
+        bucket,
         services,
         models,
         ledger: store,

@@ -31,6 +31,8 @@ export interface ArtifactSink {
 }
 
 const CHUNK_BYTES = 256 * 1024;
+/** A database or a bucket may be far off, so several chunks are on their way at a time. */
+const CHUNKS_AT_ONCE = 8;
 
 async function* slicesOf(content: Content): AsyncGenerator<Buffer> {
   for await (const piece of typeof content === "string" || content instanceof Uint8Array
@@ -77,11 +79,15 @@ export async function writeArtifact(
   const chunks: string[] = [];
   let bytes = 0;
   let truncated = false;
+  const writes: Promise<void>[] = [];
   for await (const chunk of chunksOf(content, sink.secrets)) {
     const kept = chunk.subarray(0, await sink.room(chunk.length));
     if (kept.length > 0) {
       const blob = blobOf(kept);
-      await sink.write(blob);
+      const write = sink.write(blob);
+      // Its failure is thrown when its turn comes.
+      write.catch(() => {});
+      if (writes.push(write) === CHUNKS_AT_ONCE) await writes.shift();
       chunks.push(blob.hash);
       hash.update(kept);
       bytes += kept.length;
@@ -89,6 +95,7 @@ export async function writeArtifact(
     truncated = kept.length < chunk.length;
     if (truncated) break;
   }
+  await Promise.all(writes);
   return { kind: "artifact", digest: hash.digest("hex"), bytes, mediaType, truncated, chunks };
 }
 
@@ -97,8 +104,11 @@ export async function readArtifact(vault: Vault, artifact: Artifact, range: Byte
   const end = Math.min(artifact.bytes, start + (range.length ?? artifact.bytes));
   const first = Math.floor(start / CHUNK_BYTES);
   const pieces: Uint8Array[] = [];
-  for (const hash of artifact.chunks.slice(first, Math.ceil(end / CHUNK_BYTES)))
-    pieces.push(await vault.blob(hash));
+  const hashes = artifact.chunks.slice(first, Math.ceil(end / CHUNK_BYTES));
+  for (let at = 0; at < hashes.length; at += CHUNKS_AT_ONCE)
+    pieces.push(
+      ...(await Promise.all(hashes.slice(at, at + CHUNKS_AT_ONCE).map((hash) => vault.blob(hash)))),
+    );
   return Buffer.concat(pieces).subarray(
     start - first * CHUNK_BYTES,
     Math.max(start, end) - first * CHUNK_BYTES,
