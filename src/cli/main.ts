@@ -1,6 +1,7 @@
 import { constants } from "node:os";
 import { CommanderError } from "commander";
 import { type ErrorCode, KeelsonError, messageOf } from "../core/error.ts";
+import { withoutPassword } from "../values/database-url.ts";
 import { Invocation } from "./invocation.ts";
 import { type Order, parseOrder } from "./program.ts";
 
@@ -70,7 +71,10 @@ function interruption(invocation: Invocation): Promise<NodeJS.Signals> {
 }
 
 function wrongUsage(argv: string[], error: CommanderError): Order {
-  const problem = error.code === "commander.help" ? "Name a command." : error.message.replace(/^error: /, "");
+  const problem =
+    error.code === "commander.help"
+      ? "Name a command."
+      : error.message.replace(/^error: /, "").replace(/\S+/g, withoutPassword);
   return {
     flags: { json: argv.includes("--json") },
     perform: () => Promise.reject(new KeelsonError("invalid_option", `${problem}\nFor help, add --help.`)),

@@ -1,9 +1,11 @@
-import { writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { AwsClient } from "aws4fetch";
 import { freePort, programsNamed, throwaway } from "./servers.ts";
 
 export const CREDENTIALS = { accessKeyId: "keelson-key", secretAccessKey: "secret-not-to-be-shown" };
+
+const PARTS = ["master", "volume", "filer", "s3"];
 
 const weed = () => programsNamed("weed")[0];
 
@@ -36,7 +38,7 @@ export async function startSeaweed() {
     "s3.localSocket": "s3.sock",
     "s3.port.iceberg": 0,
   };
-  for (const part of ["master", "volume", "filer", "s3"])
+  for (const part of PARTS)
     for (const port of ["port", "port.grpc"]) flags[`${part}.${port}`] = await freePort();
   const endpoint = `http://127.0.0.1:${flags["s3.port"]}`;
   const client = new AwsClient({ ...CREDENTIALS, service: "s3", retries: 0 });
@@ -51,5 +53,11 @@ export async function startSeaweed() {
     [...(await (await ask("GET", `?list-type=2&prefix=${prefix}`)).text()).matchAll(/<Key>(.*?)</g)].map(
       ([, key]) => key,
     );
-  return { endpoint, ask, keys, remove: server.remove };
+  const remove = async () => {
+    await server.remove();
+    // It has no setting for where these go.
+    for (const part of PARTS)
+      rmSync(`/tmp/seaweedfs-${part}-grpc-${flags[`${part}.port.grpc`]}.sock`, { force: true });
+  };
+  return { endpoint, ask, keys, remove };
 }

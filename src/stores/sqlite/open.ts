@@ -2,6 +2,7 @@ import { mkdirSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { KeelsonError } from "../../core/error.ts";
+import { isDatabaseUrl } from "../../values/database-url.ts";
 import { Connection, explain } from "./connection.ts";
 import { MIGRATIONS } from "./migrations.ts";
 
@@ -33,6 +34,8 @@ export async function openDatabase(path: string, migrations = MIGRATIONS): Promi
 }
 
 function makeRoomFor(path: string): number {
+  if (isDatabaseUrl(path))
+    throw new KeelsonError("invalid_option", "A SQLite database is named by its path, and this is a URL.");
   try {
     mkdirSync(dirname(path), { recursive: true });
     const stat = statSync(path, { throwIfNoEntry: false });
