@@ -136,6 +136,7 @@ describe("Context Triage", () => {
   test.each([
     [{ sources: [policy], tokens: 20 }, /P0 sources take.*policy/],
     [{ sources: [{ name: "rules", priority: "P0", file: "no-such.md" }] }, /"rules" failed to load/],
+    [{ sources: [{ name: "rules", priority: "P0" }], load: () => {} }, /load gave nothing/],
     [{ sources: () => [policy, policy] }, /name of its own/],
     [{ sources: [], layers: { root: ".", folder: "../elsewhere" } }, /outside/],
   ])("a P0 that cannot be given is an error %#", async (options, message) => {
@@ -250,6 +251,7 @@ describe("Multi-Modal Fusion", () => {
     [[{ file: "no-such.txt", required: true }], /requires "no-such.txt"/],
     [[{ text: "a", data: 1 }], /exactly one/],
     ["a.txt", /a list/],
+    [[{ bytes: "AAAA" }], /Uint8Array or an artifact/],
     [Array(9).fill({ text: "a" }), /Raise tokens/],
   ])("fails on input %#", async (inputs, message) => {
     expect((await ran(multiModalFusion("f", { tokens: 200 }), inputs)).error.message).toMatch(message);
@@ -297,6 +299,12 @@ describe("Progressive Discovery", () => {
       failed: [{ id: "torn", reason: expect.stringContaining("Torn.") }],
       queries: ["Late?", "dunning"],
     });
+  });
+
+  test("a source that gives the wrong shape is told so", async () => {
+    const over = (parts) => ran(progressiveDiscovery("d", { source: { ...endless, ...parts } }), "end");
+    expect((await over({ scan: () => "0" })).error.message).toContain("a list of ids");
+    expect((await over({ read: () => "text" })).output.failed[0].reason).toContain("{ text, references }");
   });
 
   test("stops when its cycles run out, says what is left, and reads nothing twice over a restart", async () => {

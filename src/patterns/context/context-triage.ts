@@ -104,6 +104,8 @@ export function contextTriage<Input = string>(
   const { sources, query, layers, load, classify, relevant, budget } =
     options as ContextTriageOptions<unknown>;
   const tokens = settings.count(options.tokens, "tokens");
+  for (const [option, given] of Object.entries({ query, load }))
+    if (given !== undefined) settings.function(given, option);
   if (typeof sources !== "function") checkSources(sources, load !== undefined, settings);
 
   const list = async (input: unknown, context: Context): Promise<(ContextSource & { layer?: boolean })[]> => {
@@ -119,9 +121,12 @@ export function contextTriage<Input = string>(
     { name, text, file }: ContextSource,
     input: unknown,
     context: Context,
-  ): Promise<string> =>
-    text ??
-    (file === undefined ? asText(await load?.(name, input, context)) : textOfFile(file, context.signal));
+  ): Promise<string> => {
+    if (text !== undefined) return text;
+    if (file !== undefined) return textOfFile(file, context.signal);
+    const loaded = await load?.(name, input, context);
+    return loaded === undefined ? inputs.refuse(`load gave nothing for "${name}".`) : asText(loaded);
+  };
   const classifier = judgementOrRule(`${name}-classify`, classify, (): ContextPriority => "P1", {
     instructions: CLASSIFYING,
     output: z.enum(PRIORITIES),

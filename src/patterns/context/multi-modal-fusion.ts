@@ -73,6 +73,8 @@ function checkInputs(inputs: unknown, settings: Settings): Named[] {
       settings.refuse(`input ${place + 1} needs exactly one of ${CONTENTS.join(", ")}.`);
     if ([input.name, input.file, input.text].some((part) => part !== undefined && typeof part !== "string"))
       settings.refuse(`the name, file and text of input ${place + 1} must be text.`);
+    if (input.bytes !== undefined && !(input.bytes instanceof Uint8Array) && input.bytes?.kind !== "artifact")
+      settings.refuse(`the bytes of input ${place + 1} must be a Uint8Array or an artifact.`);
     if (input.kind !== undefined && !MODALITIES.includes(input.kind))
       settings.refuse(`the kind of input ${place + 1} must be one of ${MODALITIES.join(", ")}.`);
     return { ...input, name: input.name ?? input.file ?? `input ${place + 1}` };

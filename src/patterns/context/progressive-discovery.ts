@@ -142,7 +142,7 @@ export function progressiveDiscovery<Input = string>(
   name: string,
   options: ProgressiveDiscoveryOptions<Input>,
 ): Workflow<Input, Discovery> {
-  const settings = new Settings(`The discovery "${String(name)}"`);
+  const settings: Settings = new Settings(`The discovery "${String(name)}"`);
   settings.only(options, ["source", "question", "assess", "maxCycles", "breadth", "itemTokens", "budget"]);
   const { source, assess, budget, ...given } = options as ProgressiveDiscoveryOptions<unknown>;
   if (typeof source !== "function")
@@ -197,7 +197,8 @@ export function progressiveDiscovery<Input = string>(
       "readings",
       ({ leads }) => leads.slice(0, breadth),
       async (lead, { input: { input, question, query = "", read } }, context) => {
-        const { text, references = [] } = await sourceFor(input).read(lead.id, context);
+        const { text, references = [] } = (await sourceFor(input).read(lead.id, context)) ?? {};
+        if (typeof text !== "string") settings.refuse("source.read must give { text, references }.");
         const item = {
           ...lead,
           text: await passagesOf(text, `${question} ${query}`, itemTokens),
