@@ -200,11 +200,19 @@ export {
 } from "./reflection/critique.ts";
 export type { DraftingRound, DraftingStop } from "./reflection/drafting.ts";
 export {
+  type AdvisedTask,
+  type Episode,
+  type ExperienceReplayOptions,
+  type ExperienceReplayResult,
+  experienceReplay,
+} from "./reflection/experience-replay.ts";
+export {
   type DraftRequest,
   type GeneratorCriticOptions,
   type GeneratorCriticResult,
   generatorCritic,
 } from "./reflection/generator-critic.ts";
+export type { Lesson } from "./reflection/lessons.ts";
 export {
   type ParallelReflectionOptions,
   parallelReflection,
@@ -215,4 +223,20 @@ export {
   type ReflectionRoutingOptions,
   reflectionRouting,
 } from "./reflection/reflection-routing.ts";
+export {
+  type Repair,
+  type RepairRequest,
+  type SelfHealLoopOptions,
+  type SelfHealResult,
+  selfHealLoop,
+  type TriedRepair,
+} from "./reflection/self-heal-loop.ts";
+export { readSkills, type Skill, type SkillCase, type SkillFolder } from "./reflection/skill-folder.ts";
+export {
+  type SkillChoice,
+  type SkillPackageOptions,
+  type SkillPackageResult,
+  skillPackage,
+} from "./reflection/skill-package.ts";
+export type { SkillRequest, SkillStanding } from "./reflection/skill-trials.ts";
 export type { AgentStep } from "./transcript.ts";
