@@ -15,6 +15,7 @@ const LAYERS = [
   "process/",
   "agent/",
   "mailboxes/",
+  "telemetry/",
   "(create-runtime|index)\\.ts$",
   "patterns/",
   "advisor/",

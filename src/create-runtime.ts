@@ -10,6 +10,7 @@ import { SqlHost } from "./runtime/sql-host.ts";
 import { THIS_MACHINE } from "./runtime/this-machine.ts";
 import { openStore } from "./stores/open.ts";
 import { S3Bucket } from "./stores/s3/bucket.ts";
+import type { TelemetryOptions } from "./telemetry/options.ts";
 import { Secrets } from "./values/secrets.ts";
 
 export const DEFAULT_DATABASE = ".keelson/keelson.db";
@@ -17,6 +18,8 @@ export const DEFAULT_DATABASE = ".keelson/keelson.db";
 export interface RuntimeOptions extends HostOptions {
   /** The mailboxes that it can submit to and, after `work()`, serves. */
   mailboxes?: Readonly<Record<string, Mailbox>>;
+  /** Writes OpenTelemetry spans for the runs that it works on. */
+  telemetry?: boolean | TelemetryOptions;
 }
 
 /** Gives the export of `keelson.config.ts` its type. */
@@ -43,6 +46,7 @@ export async function openRuntime(options: RuntimeOptions, machine: Machine): Pr
     "lease",
     "sync",
     "adopt",
+    "telemetry",
     "onEvent",
     "onError",
   ]);
@@ -68,6 +72,8 @@ export async function openRuntime(options: RuntimeOptions, machine: Machine): Pr
   const models = await Desk.open(options.model, secrets);
   const bucket = new S3Bucket(options.artifacts);
   await bucket.check();
+  const tracing = options.telemetry ? await import("./telemetry/telemetry.ts") : undefined;
+  const traced = options.telemetry && tracing?.checkTelemetry(options.telemetry);
   const store = await openStore(db, machine.now);
   const timed = store.now ? { ...machine, now: store.now.bind(store) } : machine;
   return SqlHost.open(store, {
@@ -80,5 +86,9 @@ export async function openRuntime(options: RuntimeOptions, machine: Machine): Pr
     office,
     bucket,
     hostFor,
+    observe:
+      tracing && traced
+        ? (runtime, report) => new tracing.Telemetry(traced, runtime, store.memory, report)
+        : undefined,
   });
 }

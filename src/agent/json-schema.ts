@@ -10,12 +10,13 @@ export async function jsonSchemaOf(
   schema: unknown,
   what: string,
   libraryOptions?: Record<string, unknown>,
+  target: "draft-07" | "draft-2020-12" = "draft-07",
 ): Promise<JsonSchema> {
   try {
     const standard = isSchema(schema)
       ? (schema["~standard"] as Partial<StandardJSONSchemaV1.Props>)
       : undefined;
-    if (standard?.jsonSchema) return standard.jsonSchema.input({ target: "draft-07", libraryOptions });
+    if (standard?.jsonSchema) return standard.jsonSchema.input({ target, libraryOptions });
     if (standard && standard.vendor !== "zod")
       throw new Error("it is no Standard JSON Schema. Wrap Valibot's in toStandardJsonSchema().");
     const { asSchema } = await import("@ai-sdk/provider-utils");

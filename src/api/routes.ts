@@ -109,6 +109,7 @@ export const ROUTES = {
     summary: "Lists runs, newest first",
     needs: "read",
     request: request({
+      search: text.optional().describe("Text that the id, workflow, key or correlation id holds"),
       status: Status.optional(),
       workflow: text.optional(),
       key: text.optional(),

@@ -12,6 +12,7 @@ import type { GraphFlags } from "./graph-command.ts";
 import type { CommonFlags, Invocation } from "./invocation.ts";
 import { artifact, mailboxes, notes, submit, type WorkFlags, work } from "./mailbox-commands.ts";
 import { MANIFEST } from "./manifest.ts";
+import type { McpFlags } from "./mcp-command.ts";
 import type { MigrateFlags } from "./migrate-command.ts";
 import { list, show, trace } from "./read-commands.ts";
 import { fork, resume, run } from "./run-commands.ts";
@@ -136,8 +137,24 @@ export function parseOrder(argv: string[]): Order | undefined {
     .option("--port <n>", "0 takes any that is free (default: 7433)", whole)
     .option("--host <address>", "where to listen (default: 127.0.0.1)")
     .option("--origin <url>", "where people reach it, if not on loopback; repeat it for more", gather)
+    .option("--temporal <address>", TEMPORAL)
+    .option(
+      "--webhook <url>",
+      "tell it of reviews and unknown effects, signed with KEELSON_WEBHOOK_SECRET",
+      gather,
+    )
     .option("--no-link", "print no sign-in link")
     .option("--grace <duration>", "how long running attempts get when it is told to stop", "30s")
+    .option("--model <spec>", MODEL, gather);
+  add(
+    "mcp [file]",
+    "offer a file's workflows as MCP tools, on standard input and output",
+    async (invocation, file, flags: McpFlags) =>
+      (await import("./mcp-command.ts")).mcp(invocation, file, flags),
+  )
+    .option("--wait <duration>", "how long a call waits for its run before it gives the id (default: 20s)")
+    .option("--tenant <name>", "whose runs it starts and shows")
+    .option("--temporal <address>", TEMPORAL)
     .option("--model <spec>", MODEL, gather);
   const granting: Command = add(
     "token <action> [name]",

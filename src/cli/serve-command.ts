@@ -11,6 +11,7 @@ export interface ServeFlags {
   port?: number;
   host?: string;
   origin?: string[];
+  webhook?: string[];
   link: boolean;
   grace: Duration;
   model?: string[];
@@ -18,7 +19,16 @@ export interface ServeFlags {
 
 export async function serve(invocation: Invocation, given: string, flags: ServeFlags): Promise<number> {
   const { terminal, hint } = invocation;
-  const grace = new Settings("serve", "invalid_option").duration(flags.grace, "--grace");
+  const settings = new Settings("serve", "invalid_option");
+  const grace = settings.duration(flags.grace, "--grace");
+  const webhooks = flags.webhook?.map((url) => ({
+    url,
+    secret:
+      process.env.KEELSON_WEBHOOK_SECRET?.trim().split(/\s+/) ??
+      settings.refuse(
+        "--webhook needs a secret to sign with: export KEELSON_WEBHOOK_SECRET=whsec_$(openssl rand -base64 32)",
+      ),
+  }));
   const name = given || usualConfig();
   const file = name === undefined ? { path: "", options: {}, exported: {} } : await loadCode(name);
   const own: ServerOptions = Object(file.exported).server ?? {};
@@ -35,6 +45,7 @@ export async function serve(invocation: Invocation, given: string, flags: ServeF
     ...own,
     workflows,
     origins: flags.origin ?? own.origins,
+    webhooks: webhooks ?? own.webhooks,
   });
   try {
     const url = await server.listen({ port: flags.port, host: flags.host });

@@ -64,7 +64,13 @@ export class Terminal {
 
   constructor(json: boolean) {
     this.json = json;
-    if (json) process.stdout.write = process.stderr.write.bind(process.stderr) as typeof process.stdout.write;
+    if (json) this.takeStdout();
+  }
+
+  /** Sends all that user code prints to stderr, and gives the only way that is left to write to stdout. */
+  takeStdout(): typeof process.stdout.write {
+    process.stdout.write = process.stderr.write.bind(process.stderr) as typeof process.stdout.write;
+    return this.#stdout;
   }
 
   /** The command's result, in the form that was asked for. */

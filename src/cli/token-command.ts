@@ -21,8 +21,9 @@ const ACTIONS = new Map<string, (keyof TokenFlags)[]>([
   ["link", ["role", "tenant", "url"]],
 ]);
 
-function stateOf({ revokedAt, expiresAt }: Token): string {
+function stateOf({ revokedAt, expiresAt, vouched }: Token): string {
   if (revokedAt !== undefined) return `revoked ${new Date(revokedAt).toISOString()}`;
+  if (vouched) return "approved through the authenticate hook";
   if (expiresAt === undefined) return "good";
   return `${expiresAt > Date.now() ? "good until" : "expired"} ${new Date(expiresAt).toISOString()}`;
 }

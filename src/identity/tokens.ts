@@ -1,8 +1,9 @@
 import { randomBytes, timingSafeEqual } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import { KeelsonError } from "../core/error.ts";
 import type { PassRecord } from "../core/events.ts";
 import { type Duration, Settings } from "../graph/settings.ts";
-import type { MemoryStore, Space } from "../ports/memory.ts";
+import { type MemoryStore, OWN_SPACE as SPACE } from "../ports/memory.ts";
 import { sha256 } from "../values/digest.ts";
 import type { Secrets } from "../values/secrets.ts";
 import { checkIdentity, type Identity } from "./identity.ts";
@@ -15,6 +16,8 @@ export interface Token extends Identity {
   revokedAt?: number;
   /** It was given for a sign-in code. */
   session?: true;
+  /** No one has its secret. It stands for someone who approved through an `authenticate` hook. */
+  vouched?: true;
 }
 
 /** A new token, and the secret that is shown this once. */
@@ -26,8 +29,6 @@ export interface Issued {
 /** Only the hash of a secret is kept. A secret is 256 random bits, so a slow hash would add nothing. */
 type StoredToken = Token & { hash: string };
 
-/** Workflows and `runtime.memory` must name a space, so none of them can reach the one without a name. */
-const SPACE: Space = { tenant: "", name: "" };
 const SECRET = /^keelson_([0-9a-f]{16})_[\w-]{43}$/;
 const PAGE = 1000;
 const CODE_MS = 15 * 60_000;
@@ -131,20 +132,35 @@ export class Tokens {
     );
   }
 
-  /** Ties an approval to a token. It comes before the approval is stored, so that no send can see one without the other. */
-  async tie(review: string, digest: string, { id, name }: Token): Promise<void> {
-    const key = approvalKey(review, digest, this.#secrets.redact(name));
-    await this.#store.change(SPACE, key, (present) => present ?? { text: id });
+  /** @internal Keeps what stands for someone in step with the roles that a hook gives them, and gives it. */
+  async follow(identity: Identity): Promise<Token | undefined> {
+    const kept = await this.#store.get(SPACE, vouchedKey(identity));
+    const token = kept && (await this.#get(kept.text));
+    if (!token || token.revokedAt !== undefined) return undefined;
+    const { roles } = identity;
+    return isDeepStrictEqual(token.roles, roles) ? shown(token) : this.#change(token.id, () => ({ roles }));
   }
 
-  /** Why a pass of a run no longer stands, if it was given with a token that has since lost the right to give it. */
+  /**
+   * @internal Ties an approval to a token or, with none, to a record of whom a hook vouched for. It comes before the
+   * approval is stored, so that no send can see one without the other.
+   */
+  async tie(review: string, digest: string, identity: Identity, token?: Token): Promise<void> {
+    const { id } = token ?? (await this.follow(identity)) ?? (await this.#vouch(identity));
+    const key = approvalKey(review, digest, this.#secrets.redact(identity.name));
+    await this.#store.change(SPACE, key, () => ({ text: id }));
+  }
+
+  /** @internal Why a pass of a run no longer stands, if it was given with a token that has since lost the right to give it. */
   async withdrawal(run: string, { review, digest, by, role }: PassRecord): Promise<string | undefined> {
     if (review === undefined || by === undefined) return undefined;
     const tied = await this.#store.get(SPACE, approvalKey(run + review, digest, by));
     if (!tied) return undefined;
     const token = await this.#get(tied.text);
     if (!token || token.revokedAt !== undefined)
-      return `the token with which ${by} approved it has been revoked.`;
+      return token?.vouched
+        ? `the approvals of ${by} have been revoked.`
+        : `the token with which ${by} approved it has been revoked.`;
     return mayReview(token.roles, role) ? undefined : `${by} approved it, and has since lost the role to.`;
   }
 
@@ -153,7 +169,22 @@ export class Tokens {
     return kept && JSON.parse(kept.text);
   }
 
-  async #issue(identity: Identity & Pick<Token, "session">, lifeMs: number | undefined): Promise<Issued> {
+  async #vouch({ name, roles, tenant }: Identity): Promise<Token> {
+    const key = vouchedKey({ name, tenant });
+    const before = await this.#store.get(SPACE, key);
+    const { token } = await this.#issue({ name, roles, tenant, vouched: true }, undefined);
+    // Two first approvals at once must share one record, since only that one will follow the person's roles.
+    const id = await this.#store.change(SPACE, key, (present) =>
+      present?.text === before?.text ? { text: token.id } : present,
+    );
+    if (id !== token.id) await this.#store.change(SPACE, `token/${token.id}`, () => undefined);
+    return { ...token, id: String(id) };
+  }
+
+  async #issue(
+    identity: Identity & Pick<Token, "session" | "vouched">,
+    lifeMs: number | undefined,
+  ): Promise<Issued> {
     const id = randomBytes(8).toString("hex");
     const secret = `keelson_${id}_${randomSecret()}`;
     const createdAt = this.#now();
@@ -185,6 +216,10 @@ export class Tokens {
       throw new KeelsonError("not_found", `No token has the id or name ${JSON.stringify(idOrName)}.`);
     return Promise.all(found.map(({ id }) => this.#change(id, change)));
   }
+}
+
+function vouchedKey({ name, tenant }: Omit<Identity, "roles">): string {
+  return `vouched/${sha256(JSON.stringify([tenant, name]))}`;
 }
 
 function approvalKey(review: string, digest: string, by: string): string {

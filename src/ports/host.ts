@@ -241,6 +241,12 @@ export interface ListFilter {
   /** "" is for runs that have none. Left out, every tenant's runs are listed. */
   tenant?: string;
   parent?: string;
+  /** Text that its id, workflow, key or correlation id holds. The case of A to Z does not count. */
+  search?: string;
+  /** Only runs that are running or waiting. */
+  active?: boolean;
+  /** Only runs that last changed at this time or later. */
+  updatedSince?: number;
   /** Only runs that are older than this one. The last id of a page gives the next. */
   before?: string;
   /** 50 unless set. */

@@ -4,6 +4,9 @@ export interface Space {
   name: string;
 }
 
+/** Keelson's own records. Workflows and `runtime.memory` must name a space, so none of them can reach it. */
+export const OWN_SPACE: Space = { tenant: "", name: "" };
+
 /** An encoded value. From `expiresAt` on, the store treats it as absent, and removes it in time. */
 export interface Kept {
   text: string;

@@ -135,6 +135,11 @@ export interface RunFilter {
   workflow?: string;
   key?: string;
   owner?: string;
+  /** Text that its id, workflow, key or correlation id holds. The case of A to Z does not count. */
+  search?: string;
+  /** Only runs that are running or waiting. */
+  active?: boolean;
+  updatedSince?: number;
   limit?: number;
 }
 

@@ -44,6 +44,12 @@ export interface HostOptions {
   onError?: (error: unknown) => void;
 }
 
+/** Follows what a runtime commits, and may read its runs until it is closed. */
+export interface Observer {
+  hear(event: TraceEvent): void;
+  close(): Promise<void>;
+}
+
 export interface RunOptions {
   /** The same key with the same input is the same run of this workflow. Another input is refused. */
   key?: string;

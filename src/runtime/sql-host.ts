@@ -44,7 +44,7 @@ import type { Catalog } from "./catalog.ts";
 import { Follower } from "./follower.ts";
 import { eventsIn } from "./journal.ts";
 import type { MigrateOptions, Migration } from "./migrate.ts";
-import type { HostOptions, RunOptions, Runtime, SubmitOptions, WorkOptions } from "./options.ts";
+import type { HostOptions, Observer, RunOptions, Runtime, SubmitOptions, WorkOptions } from "./options.ts";
 import { type Office, PostOffice } from "./post-office.ts";
 import type { RemoteHost } from "./remote.ts";
 import { Runs } from "./runs.ts";
@@ -65,6 +65,7 @@ export interface HostSettings
   models: ModelDesk;
   office?: Office;
   bucket?: Bucket;
+  observe?: (host: Runtime, report: (error: unknown) => void) => Observer;
   /** The way to a remote host, by the name that its runs carry. */
   hostFor?: (name: string) => Promise<RemoteHost>;
 }
@@ -82,6 +83,7 @@ export class SqlHost implements Runtime {
   readonly #follower: Follower;
   readonly #post: PostOffice;
   readonly #office?: Office;
+  readonly #observer?: Observer;
   readonly #report: (error: unknown) => void;
   readonly #pool: Environment["pool"] = new Map();
   #closing?: Promise<void>;
@@ -96,6 +98,8 @@ export class SqlHost implements Runtime {
       return bytes && bucket ? bucket.follow({ hash, bytes }) : bytes;
     }, secrets);
     const announce = (run: string, entry: Entry): void => {
+      // Each gets its own copy, which it is free to keep or change.
+      for (const event of this.#observer ? eventsIn(run, entry) : []) this.#observer?.hear(event);
       for (const event of onEvent ? eventsIn(run, entry) : []) {
         try {
           onEvent?.(event);
@@ -113,6 +117,7 @@ export class SqlHost implements Runtime {
     this.#post = new PostOffice(this.#runs, settings.office);
     this.#office = settings.office;
     this.#report = report;
+    this.#observer = settings.observe?.(this, report);
     const syncAll = settings.sync === "all";
     this.#worker = new Worker(
       store,
@@ -323,6 +328,7 @@ export class SqlHost implements Runtime {
     const graceMs = new Settings("close", "invalid_option").duration(grace, "grace") ?? 0;
     const stop = (leftMs: number): Promise<void> => this.#worker.close(leftMs);
     this.#closing ??= this.#post.close(graceMs, stop).finally(async () => {
+      await this.#observer?.close();
       await Promise.allSettled([...this.#pool.values()].map(async (each) => each.close()));
       await this.#store.close();
     });

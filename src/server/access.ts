@@ -24,14 +24,16 @@ export async function callerOf(
     const token = await runtime.tokens.verify(secret);
     return token && { name: token.name, roles: token.roles, tenant: token.tenant, token, key: token.id };
   }
+  let identity: Identity;
   try {
     const given = await authenticate?.(request);
     if (!given) return undefined;
-    const identity = identityIn(given, new Settings("What it returned"));
-    return { ...identity, key: JSON.stringify([identity.tenant, identity.name]) };
+    identity = identityIn(given, new Settings("What it returned"));
   } catch (cause) {
     throw new Error(`The authenticate hook failed. ${messageOf(cause)}`, { cause });
   }
+  await runtime.tokens.follow(identity);
+  return { ...identity, key: JSON.stringify([identity.tenant, identity.name]) };
 }
 
 export function checkRole({ name, roles, tenant }: Identity, { needs, acrossTenants }: Route): void {

@@ -1,4 +1,5 @@
 import type { Runtime } from "../runtime/options.ts";
+import { activeRuns } from "./active-runs.ts";
 
 type Labels = Record<string, string | number>;
 type Sample = [suffix: string, labels: Labels, value: number];
@@ -14,6 +15,16 @@ function family(name: string, type: string, help: string, samples: Sample[]): st
       .join(",");
   const lines = samples.map(([suffix, labels, value]) => `${name}${suffix}{${spell(labels)}} ${value}\n`);
   return `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n${lines.join("")}`;
+}
+
+async function runGauges(runtime: Runtime): Promise<Sample[]> {
+  const counts = new Map<string, Sample>();
+  for await (const { workflow, status } of activeRuns(runtime)) {
+    const sample = counts.get(`${status} ${workflow}`) ?? ["", { workflow, status }, 0];
+    sample[2]++;
+    counts.set(`${status} ${workflow}`, sample);
+  }
+  return [...counts.values()];
 }
 
 /** Counts this server's requests, and writes them with the database's gauges in Prometheus's text format. */
@@ -48,6 +59,7 @@ export class Metrics {
       ["_count", { route }, buckets.at(-1) ?? 0],
     ]);
     return [
+      family("keelson_runs", "gauge", "Runs that are running or waiting.", await runGauges(runtime)),
       family("keelson_mailbox_tasks", "gauge", "Unfinished tasks in each mailbox.", tasks),
       family("keelson_http_requests_total", "counter", "Requests to this server.", requests),
       family("keelson_http_request_duration_seconds", "histogram", "Time until a response began.", durations),

@@ -4,6 +4,7 @@ import { Settings } from "../graph/settings.ts";
 import type { Identity } from "../identity/identity.ts";
 import type { Mailbox } from "../mailboxes/mailbox.ts";
 import type { Runtime } from "../runtime/options.ts";
+import { type Notice, noticeWorkflow, type Webhook } from "./notices/webhook.ts";
 
 export interface Limits {
   /** Of a request's body; 8 MiB unless set. */
@@ -26,6 +27,8 @@ export interface ServerOptions {
   /** The prefix of the paths that it is given, if your server does not take that off. */
   basePath?: string;
   limits?: Partial<Limits>;
+  /** Each is told of every new review and unknown effect. */
+  webhooks?: readonly Webhook[];
   /** Kept with each run that it starts, as the `origin` of `runtime.start`. */
   runOrigin?: string;
   /** The folder of the console's files. `false` serves only the API. */
@@ -42,6 +45,8 @@ export interface Site extends Pick<ServerOptions, "authenticate" | "runOrigin"> 
   origins: readonly URL[];
   basePath: string;
   limits: Limits;
+  /** For each webhook, the workflow that sends to it. */
+  notices: readonly Workflow<Notice>[];
   report(error: unknown): void;
   /** Fires when the server closes. */
   closed: AbortSignal;
@@ -76,6 +81,7 @@ export function siteOf(runtime: Runtime, options: ServerOptions, closed: AbortSi
     "origins",
     "basePath",
     "limits",
+    "webhooks",
     "runOrigin",
     "console",
     "onError",
@@ -87,9 +93,11 @@ export function siteOf(runtime: Runtime, options: ServerOptions, closed: AbortSi
     origins = [],
     basePath = "",
     limits = {},
+    webhooks = [],
     onError,
   } = options;
   if (authenticate !== undefined) settings.function(authenticate, "authenticate");
+  if (!Array.isArray(webhooks)) settings.refuse("webhooks must be a list.");
   if (!Array.isArray(origins)) settings.refuse("origins must be a list.");
   if (!/^(\/[\w.~-]+)*\/?$/.test(basePath)) settings.refuse('basePath must be a path such as "/keelson".');
   settings.only(limits, Object.keys(USUAL_LIMITS), "the limits");
@@ -108,6 +116,7 @@ export function siteOf(runtime: Runtime, options: ServerOptions, closed: AbortSi
       requestsPerSecond: limit("requestsPerSecond"),
       streams: limit("streams"),
     },
+    notices: webhooks.map((webhook) => noticeWorkflow(webhook, settings)),
     report: onError ?? ((error): void => process.emitWarning(messageOf(error), "KeelsonWarning")),
     closed,
   };

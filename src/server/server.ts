@@ -13,6 +13,7 @@ import { Settings } from "../graph/settings.ts";
 import type { Runtime } from "../runtime/options.ts";
 import { appOf } from "./app.ts";
 import { isLoopback } from "./browser-guards.ts";
+import { Notifier } from "./notices/notifier.ts";
 import { type ServerOptions, siteOf } from "./options.ts";
 
 export const DEFAULT_PORT = 7433;
@@ -34,7 +35,7 @@ export interface Server {
   listener(request: IncomingMessage, response: ServerResponse): void;
   /** Listens on a port, and gives the console's address. */
   listen(options?: ListenOptions): Promise<string>;
-  /** Ends its event streams and stops listening. The runtime stays open. */
+  /** Ends its event streams, and stops listening and looking for notices to send. The runtime stays open. */
   close(): Promise<void>;
 }
 
@@ -54,6 +55,7 @@ export function createServer(runtime: Runtime, options: ServerOptions = {}): Ser
   const fetch = async (request: Request): Promise<Response> => app.fetch(request);
   const listener = getRequestListener(fetch, { overrideGlobalObjects: false });
   const listening: HttpServer[] = [];
+  const watching = site.notices.length > 0 ? new Notifier(site).watch() : undefined;
 
   return {
     fetch,
@@ -83,7 +85,7 @@ export function createServer(runtime: Runtime, options: ServerOptions = {}): Ser
     },
     async close() {
       closing.abort(new KeelsonError("runtime_closed", "The server has closed."));
-      await Promise.all(listening.splice(0).map(shut));
+      await Promise.all([watching, ...listening.splice(0).map(shut)]);
     },
   };
 }

@@ -1,3 +1,5 @@
+import type { RunFilter } from "../ports/store.ts";
+
 /** The columns of `runs`, under the names that a `RunRecord` gives them. */
 export const RUN = `id, workflow, key, input_digest AS "inputDigest", plan, shape, origin, created_at AS "createdAt",
   updated_at AS "updatedAt", status, seq, head, owner, due_at AS "dueAt", mailbox, priority, correlation, parent,
@@ -14,6 +16,22 @@ export const FILTERS = [
   "parent",
   "tenant",
 ] as const;
+
+/** The tests for the other fields of a `RunFilter`. `bind` gives a value's placeholder, and `like` ignores case. */
+export function looseTests(
+  { search, active, updatedSince }: RunFilter,
+  bind: (value: string | number) => string,
+  like: string,
+): string[] {
+  const tests = active ? ["status IN ('running', 'waiting')"] : [];
+  if (updatedSince !== undefined) tests.push(`updated_at >= ${bind(Math.floor(updatedSince))}`);
+  if (!search) return tests;
+  const pattern = bind(`%${search.replace(/[\\%_]/g, "\\$&")}%`);
+  const holders = ["id", "workflow", "key", "correlation"].map(
+    (column) => `${column} ${like} ${pattern} ESCAPE '\\'`,
+  );
+  return [...tests, `(${holders.join(" OR ")})`];
+}
 
 export const UNFINISHED = "status IN ('queued', 'running', 'waiting')";
 

@@ -5,6 +5,17 @@ import { eventsOf, eventually, gate, untilAborted } from "../support/scratch.ts"
 import { onEveryHost } from "./hosts.ts";
 
 onEveryHost("a run", ({ open, newPlace }) => {
+  test("a search finds a part of an id, a workflow or a key, and takes every character as itself", async () => {
+    const runtime = await open(newPlace());
+    const keys = ["Order-100%", "order_1", "a\\b"];
+    const ids = [];
+    for (const key of keys) ids.push((await runtime.run(sum, 1, { key })).id);
+    const found = async (search) => (await runtime.list({ search })).map(({ key }) => key).reverse();
+    expect(
+      await Promise.all(["ORDER", "%", "r_1", "\\", ids[2].slice(-10), "su", "none"].map(found)),
+    ).toEqual([keys.slice(0, 2), [keys[0]], [keys[1]], [keys[2]], [keys[2]], keys, []]);
+  });
+
   test("a key names one run, and refuses another input", async () => {
     const runtime = await open();
     const step = vi.fn(() => 1);

@@ -155,6 +155,25 @@ test.each([
   expect(await eventsOf(runtime, id, "effect.sending")).toHaveLength(sent.length);
 });
 
+test.each([
+  ["keeps her roles", () => {}, ["text"]],
+  ["is seen again without the role", (_, roles, ann) => roles.pop() && ann.me(), []],
+  ["has her approvals revoked", (tokens) => tokens.revoke("ann"), []],
+])("after an approval through the hook and before the send, she %s", async (_, change, expected) => {
+  const [db, sent, roles] = [scratchDb(), [], ["reviewer", "editor"]];
+  const post = publishing({ send: (payload) => void sent.push(payload) });
+  const { runtime, server } = await site({ db, authenticate: () => ({ name: "ann", roles }) });
+  const starter = await open({ db, workflows: [post] });
+  const { id, waiting } = await starter.run(post, "text");
+  await starter.close();
+  const ann = createClient({ url: "http://localhost", fetch: server.fetch });
+  await ann.approve({ id: waiting[0].id, digest: waiting[0].digest });
+  await change(runtime.tokens, roles, ann);
+
+  const { status } = await (await open({ db, workflows: [post] })).resume(id);
+  expect([status, sent]).toEqual([expected.length > 0 ? "done" : "denied", expected]);
+});
+
 test("a sign-in code works once, no secret is stored, and no workflow can reach the tokens", async () => {
   const db = scratchDb();
   const prying = workflow("prying").done((_, { memory }) => memory("").list());

@@ -1,6 +1,7 @@
 import { createServer as createHttpServer } from "node:http";
 import { join } from "node:path";
 import { runInNewContext } from "node:vm";
+import { Validator } from "@seriousme/openapi-schema-validator";
 import { buildSync } from "esbuild";
 import { Hono } from "hono";
 import { agent, digestOf, goto, quorum, signal, tool, workflow } from "keelson";
@@ -372,8 +373,9 @@ test("mailboxes take tasks, and tell their depth and pick-up latency, also as me
   });
 });
 
-test("the OpenAPI document has every route, and every reference in it leads somewhere", async () => {
+test("the OpenAPI document is valid and has every route, and every reference in it leads somewhere", async () => {
   const document = await (await site()).admin.openapi();
+  expect(await new Validator().validate(document)).toEqual({ valid: true });
   const operations = Object.values(document.paths).flatMap(Object.values);
   expect(operations.map(({ operationId }) => operationId).sort()).toEqual(Object.keys(ROUTES).sort());
   const references = Array.from(JSON.stringify(document).matchAll(/"\$ref":"(.*?)"/g), ([, to]) =>

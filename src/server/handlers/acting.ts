@@ -1,5 +1,6 @@
 import { KeelsonError } from "../../core/error.ts";
 import { mayReview } from "../../identity/roles.ts";
+import type { Span } from "../../runtime/spans/span.ts";
 import { splitId } from "../../values/run-id.ts";
 import { type Caller, tenantFor } from "../access.ts";
 import type { Site } from "../options.ts";
@@ -13,15 +14,17 @@ type Acting =
 /** The routes that change something. Each answer is recorded under the caller, and no request can name anyone else. */
 export function acting({ runtime, workflows, runOrigin: origin }: Site): Handlers<Acting> {
   /** Goes by the journal and not by what waits now, so that a review which opens or closes this instant is covered too. */
-  const checkReviewer = async ({ name, roles }: Caller, id: string): Promise<void> => {
-    const node = (await Outline.of(runtime, id)).stays.get(splitId(id).path)?.node;
-    if (!node) throw new KeelsonError("not_found", `There is no review with the id ${JSON.stringify(id)}.`);
-    const role = node.kind === "review" ? node.role : undefined;
+  const checkReviewer = async ({ name, roles }: Caller, id: string): Promise<Span["review"]> => {
+    const stay = (await Outline.of(runtime, id)).stays.get(splitId(id).path);
+    if (!stay?.span.review)
+      throw new KeelsonError("not_found", `There is no review with the id ${JSON.stringify(id)}.`);
+    const role = stay.node.kind === "review" ? stay.node.role : undefined;
     if (!mayReview(roles, role))
       throw new KeelsonError(
         "forbidden",
         `This review needs the role ${JSON.stringify(role)}, which ${name} lacks.`,
       );
+    return stay.span.review;
   };
 
   return {
@@ -53,8 +56,9 @@ export function acting({ runtime, workflows, runOrigin: origin }: Site): Handler
     cancel: ({ id, note }, { caller }) => runtime.cancel(id, { note, by: caller.name }),
     fork: async ({ id, ...options }) => ({ id: await runtime.fork(id, options) }),
     async approve({ id, digest, note }, { caller }) {
-      await checkReviewer(caller, id);
-      if (caller.token) await runtime.tokens.tie(id, digest, caller.token);
+      const review = await checkReviewer(caller, id);
+      if (review?.outcome === "open" && review.digest === digest)
+        await runtime.tokens.tie(splitId(id).run + splitId(id).path, digest, caller, caller.token);
       return runtime.approve(id, { digest, note, by: caller.name });
     },
     async deny({ id, digest, note }, { caller }) {

@@ -62,18 +62,16 @@ export async function inboxOf(
 ): Promise<ReplyOf<"inbox">> {
   const from = after === undefined ? undefined : splitId(after);
   const begun = from?.path ? [await visibleRun(host, identity, from.run)] : [];
-  const filter = { workflow, tenant: identity.tenant, before: from?.run, limit: MOST_RUNS_READ };
-  const older =
-    run !== undefined
-      ? from
-        ? []
-        : [await visibleRun(host, identity, run)]
-      : [
-          ...(await host.list({ ...filter, status: "waiting" })),
-          ...(await host.list({ ...filter, status: "running" })),
-        ]
-          .sort((a, b) => b.createdAt - a.createdAt)
-          .slice(0, MOST_RUNS_READ);
+  const filter = {
+    workflow,
+    tenant: identity.tenant,
+    before: from?.run,
+    active: true,
+    limit: MOST_RUNS_READ,
+  };
+  let older: RunSummary[] = [];
+  if (run === undefined) older = await host.list(filter);
+  else if (!from) older = [await visibleRun(host, identity, run)];
   const inOrder = new Intl.Collator("en", { numeric: true }).compare;
   const pace = pacer();
   const items: InboxItem[] = [];

@@ -14,8 +14,12 @@ async function told(schema: Schema | undefined): Promise<WorkflowInfo["input"]> 
   return schema && jsonSchemaOf(schema, "An input", { unrepresentable: "any" }).catch(() => undefined);
 }
 
-function inputOf(workflow: Workflow): Schema | undefined {
+export function inputOf(workflow: Workflow): Schema | undefined {
   return definitionOf(workflow).code[0]?.[0]?.schema;
+}
+
+export function changesWorld({ plan }: Workflow): boolean {
+  return known(plan.flows[0], "a root flow").nodes.some((node) => causesEffect(plan, node));
 }
 
 export async function describeWorkflow(workflow: Workflow): Promise<WorkflowInfo> {
@@ -30,7 +34,7 @@ export async function describeWorkflow(workflow: Workflow): Promise<WorkflowInfo
     input: await told(inputOf(workflow)),
     nodes: nodes.map((node) => ({ name: node.name, kind: node.kind })),
     patterns: Array.from(patterns, ([pattern, workflows]) => ({ pattern, workflows: [...workflows] })),
-    effects: nodes.some((node) => causesEffect(plan, node)),
+    effects: changesWorld(workflow),
   };
 }
 

@@ -10,7 +10,7 @@ import type {
   Snapshot,
   Store,
 } from "../../ports/store.ts";
-import { backlogOf, FILTERS, present, RUN } from "../run-rows.ts";
+import { backlogOf, FILTERS, looseTests, present, RUN } from "../run-rows.ts";
 import { claimRuns } from "./claims.ts";
 import { DatabaseClock } from "./clock.ts";
 import { amend, commit, ENTRIES, LOCK_OWNED } from "./commit.ts";
@@ -96,6 +96,7 @@ export class PostgresStore extends PostgresLedger implements Store {
         ? matches(column, next(filter[column]))
         : `${column} = ${next(filter[column])}`,
     );
+    tests.push(...looseTests(filter, next, 'COLLATE "C" ILIKE'));
     const where = [before === undefined ? "true" : `n < ${numberOf(next(before))}`, ...tests].join(" AND ");
     const sql = `SELECT ${RUN} FROM keelson.runs WHERE ${where} ORDER BY n DESC LIMIT $1`;
     return (await this.#db.all(sql, ...values)).map(present<RunRecord>);

@@ -13,7 +13,7 @@ import type {
   Store,
 } from "../../ports/store.ts";
 import type { Blob } from "../../values/vault.ts";
-import { backlogOf, FILTERS, present, RUN } from "../run-rows.ts";
+import { backlogOf, FILTERS, looseTests, present, RUN } from "../run-rows.ts";
 import { claimRuns } from "./claims.ts";
 import type { Parameter, Sql } from "./connection.ts";
 import { recordEffects, SqliteLedger } from "./ledger.ts";
@@ -131,16 +131,19 @@ export class SqliteStore extends SqliteLedger implements Store {
   }
 
   async list({ limit = -1, before, ...filter }: RunFilter): Promise<RunRecord[]> {
-    const columns = FILTERS.filter((column) => filter[column] !== undefined);
-    const older = before === undefined ? "1" : `n < ${NUMBER}`;
-    // Only runs that have a tenant are indexed by it.
-    const tenanted = filter.tenant ? "tenant <> ''" : "1";
-    const where = [older, tenanted, ...columns.map((column) => `${column} = CAST(? AS TEXT)`)].join(" AND ");
-    const values = columns.map((column): Parameter => filter[column] ?? null);
-    const sql = `SELECT ${RUN} FROM runs WHERE ${where} ORDER BY n DESC LIMIT CAST(? AS INTEGER)`;
-    return this.#db
-      .all(sql, ...(before === undefined ? [] : [before]), ...values, limit)
-      .map(present<RunRecord>);
+    const values: Parameter[] = before === undefined ? [] : [before];
+    const next = (value: Parameter): string => `?${values.push(value)}`;
+    const where = [
+      before === undefined ? "1" : `n < ${NUMBER}`,
+      // Only runs that have a tenant are indexed by it.
+      filter.tenant ? "tenant <> ''" : "1",
+      ...FILTERS.filter((column) => filter[column] !== undefined).map(
+        (column) => `${column} = CAST(${next(filter[column] ?? null)} AS TEXT)`,
+      ),
+      ...looseTests(filter, next, "LIKE"),
+    ].join(" AND ");
+    const sql = `SELECT ${RUN} FROM runs WHERE ${where} ORDER BY n DESC LIMIT CAST(${next(limit)} AS INTEGER)`;
+    return this.#db.all(sql, ...values).map(present<RunRecord>);
   }
 
   async entries(run: string, afterSeq: number, limit: number): Promise<Entry[]> {
