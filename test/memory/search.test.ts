@@ -11,8 +11,9 @@ import { chunksOf } from "../../src/retrieval/chunks.ts";
 import { explore } from "../../src/testing/index.ts";
 import { Random } from "../../src/testing/random.ts";
 import { scratchDb } from "../support/scratch.ts";
+import { onStores, POSTGRES, SQLITE } from "../support/stores.ts";
 
-async function open(options) {
+async function openOn(options?) {
   const runtime = await createRuntime({ db: ":memory:", ...options });
   onTestFinished(() => runtime.close());
   return runtime;
@@ -73,7 +74,9 @@ describe("chunks", () => {
   });
 });
 
-describe("an index", () => {
+onStores([SQLITE, POSTGRES], "an index", (newDb) => {
+  const open = async (options?) => openOn({ db: await newDb(), ...options });
+
   test("finds words by their stems, in any script, and takes a query as text", async () => {
     const index = (await open()).index("i");
     await index.sync([
@@ -229,7 +232,7 @@ describe("AI SDK models", () => {
   test.each([V3, V4])(
     "embed, are charged to the envelope, and get past a passing failure (%#)",
     async (make) => {
-      const [mock, runtime] = [await server(), await open()];
+      const [mock, runtime] = [await server(), await openOn()];
       mock.nextRequestError(503);
       const embedding = { model: make(mock.url), price: { input: 1000 } };
       const { id, output, usage } = await runtime.run(finding({ index: { embedding } }));
@@ -243,7 +246,7 @@ describe("AI SDK models", () => {
   );
 
   test("stop at the budget, are not retried when refused, and then cost no vectors", async () => {
-    const [mock, runtime] = [await server(), await open()];
+    const [mock, runtime] = [await server(), await openOn()];
     const poor = await runtime.run(finding({ index: { embedding: V3(mock.url) }, budget: { tokens: 5 } }));
     expect([poor.status, mock.getRequests().length]).toEqual(["exhausted", 0]);
     const good = runtime.index("i", { embedding: V3(mock.url) });
@@ -266,7 +269,7 @@ describe("AI SDK models", () => {
         return { ranking: [{ index: values.indexOf(PETS[2].text), relevanceScore: 0.9 }] };
       },
     };
-    const result = await (await open()).run(finding({ index: { embedding: meanings(), reranker } }));
+    const result = await (await openOn()).run(finding({ index: { embedding: meanings(), reranker } }));
     expect([result.output, result.usage.calls, asked.length]).toEqual([["tax"], 1, 1]);
     const report = await explore(finding({ index: { embedding: V3("http://127.0.0.1:1"), reranker } }), {
       check: ({ status, output }) => status !== "done" || output[0] === "dog",

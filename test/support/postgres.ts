@@ -98,3 +98,10 @@ server_reset_query_always = 1
   await server.start(pgbouncer(), ["pgbouncer.ini"], () => reached.query("SELECT"));
   return { ...reached, remove: server.remove, log: server.log };
 }
+
+let pooler = null;
+
+export function sharedPgbouncer() {
+  pooler ??= sharedPostgres().then(startPgbouncer);
+  return pooler;
+}

@@ -3,7 +3,8 @@ import { hasEnded } from "../../core/ref.ts";
 import type { Batch, Change, Entry, Lease, Store } from "../../ports/store.ts";
 import type { Blob } from "../../values/vault.ts";
 import { JOURNALED } from "../resource-claims.ts";
-import { begin, COMMIT, type Connections, NOW, type Parameter, type Statement } from "./connections.ts";
+import { type Column, tableOf, wholeMs } from "./columns.ts";
+import { begin, COMMIT, type Connections, NOW, type Statement } from "./connections.ts";
 import { notify } from "./listener.ts";
 import { matches } from "./migrations.ts";
 
@@ -18,17 +19,6 @@ export const LOCK_OWNED =
 
 const BLOBS_AT_ONCE = 100;
 
-type Column<T> = [name: string, type: string, read: (item: T) => Parameter];
-
-/** Items as a table `c` whose columns are arrays, so that a statement is the same for any number of them. */
-function tableOf<T>(columns: Column<T>[], first = 1): { from: string; of(items: T[]): Parameter[] } {
-  const arrays = columns.map(([, type], index) => `$${first + index}::${type}[]`).join(", ");
-  return {
-    from: `unnest(${arrays}) WITH ORDINALITY AS c(${columns.map(([name]) => name).join(", ")}, place)`,
-    of: (items) => columns.map(([, , read]) => items.map(read) as Parameter),
-  };
-}
-
 const MOVE: Column<Change>[] = [
   ["id", "text", ({ run }) => run],
   ["status", "text", ({ status }) => status],
@@ -37,7 +27,7 @@ const MOVE: Column<Change>[] = [
   ["hash", "text", ({ entry }) => entry?.hash],
   ["events", "text", ({ entry }) => entry?.events],
   ["released", "bool", ({ release }) => release !== undefined],
-  ["due_at", "bigint", ({ release }) => release?.dueAt && Math.ceil(release.dueAt)],
+  ["due_at", "bigint", ({ release }) => wholeMs(release?.dueAt)],
 ];
 
 const ADD_ENTRIES = "INSERT INTO keelson.entries (run, seq, at, hash, events)";
@@ -201,7 +191,7 @@ export function amend(
       throw new KeelsonError("database_busy", message);
     }
     const { status, release } = change;
-    const dueAt = release?.dueAt && Math.ceil(release.dueAt);
+    const dueAt = wholeMs(release?.dueAt);
     await send([
       [AMEND, run, entry.seq, entry.at, entry.hash, entry.events, status, hasEnded(status), dueAt],
       ...attachments([change], blobs),

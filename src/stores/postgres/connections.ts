@@ -24,6 +24,8 @@ const PATIENCE_MS = 60_000;
 const CONNECT_MS = 10_000;
 /** A connection that owes an answer, and is silent for this long, is given up. */
 const SILENCE_MS = 30_000;
+/** The same, for work that grows with the data. */
+export const SLOW_MS = 600_000;
 
 /**
  * Each statement must see what was committed while the one before waited for a lock. A process that freezes must not
@@ -123,6 +125,7 @@ export class Connections {
    */
   async session<T>(work: (send: Send, again: boolean) => Promise<T>, silenceMs = SILENCE_MS): Promise<T> {
     this.onUse?.();
+    let failingSince: number | undefined;
     for (let tries = 0; ; tries++) {
       if (this.#pool.ending) throw new KeelsonError("runtime_closed", "The runtime is closed.");
       try {
@@ -132,7 +135,10 @@ export class Connections {
         return result;
       } catch (error) {
         if (!(error instanceof DriverFailure)) throw error;
-        if (!this.#isWorthWaiting(error.cause)) throw explain(error.cause, this.address.shown);
+        // Other work may be getting through while this alone fails, again and again.
+        failingSince ??= performance.now();
+        if (!this.#isWorthWaiting(error.cause) || performance.now() - failingSince > PATIENCE_MS)
+          throw explain(error.cause, this.address.shown);
         await sleep(Math.min(250, 5 * 2 ** tries) * (0.5 + Math.random()));
       }
     }

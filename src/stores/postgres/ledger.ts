@@ -1,5 +1,6 @@
 import type { Holder, Ledger, Page, PageTerms } from "../../ports/ledger.ts";
 import { GRANTED } from "../resource-claims.ts";
+import { wholeMs } from "./columns.ts";
 import {
   begin,
   COMMIT,
@@ -78,7 +79,7 @@ export class PostgresLedger implements Ledger {
   }
 
   async holdOff(limit: string, until: number): Promise<void> {
-    await this.#db.write(false, [[HOLD_OFF, limit, Math.ceil(until)]]);
+    await this.#db.write(false, [[HOLD_OFF, limit, wholeMs(until)]]);
   }
 
   async page(book: string, version = Number.MAX_SAFE_INTEGER): Promise<Page | undefined> {

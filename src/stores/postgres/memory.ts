@@ -4,6 +4,7 @@ import { hasEnded, type Status } from "../../core/ref.ts";
 import { DEED_KEPT_MS, type Kept, type MemoryStore, type Space, type Writer } from "../../ports/memory.ts";
 import { REVIEW_MS, SWEPT } from "../memory-upkeep.ts";
 import { present, UNFINISHED } from "../run-rows.ts";
+import { wholeMs } from "./columns.ts";
 import { begin, COMMIT, type Connections, exclusively, NOW, type Statement } from "./connections.ts";
 import { matches } from "./migrations.ts";
 
@@ -79,7 +80,7 @@ export class PostgresMemory implements MemoryStore {
         return writer?.deed ? ((made.text as string | null) ?? undefined) : kept?.text;
       }
       kept = next(row && present<Kept>({ text: row.text, expiresAt: row.expiresAt }));
-      const expiresAt = kept?.expiresAt && Math.ceil(kept.expiresAt);
+      const expiresAt = wholeMs(kept?.expiresAt);
       const record: Statement = writer?.deed
         ? [ADD_DEED, deed, writer.run, REVIEW_MS, kept?.text]
         : [ADD_DEED, deed, "", RETRIES_END_MS, null];

@@ -21,15 +21,14 @@ import { PostgresMemory } from "./memory.ts";
 import { matches } from "./migrations.ts";
 import { openSchema } from "./open.ts";
 import { admit, stirring } from "./queue.ts";
+import { PostgresSearch } from "./search.ts";
 
 const numberOf = (id: string): string => `(SELECT n FROM keelson.runs WHERE id = ${id})`;
 
 /** The store and the ledger in one PostgreSQL schema, which workers on any number of machines may share. */
 export class PostgresStore extends PostgresLedger implements Store {
   readonly memory: PostgresMemory;
-  readonly search = new Proxy({} as Store["search"], {
-    get: () => () => Promise.reject(new Error("Search indexes need SQLite: this store does not keep them.")),
-  });
+  readonly search: PostgresSearch;
   readonly now: () => number;
   readonly #db: Connections;
   #listener?: Listener;
@@ -39,6 +38,7 @@ export class PostgresStore extends PostgresLedger implements Store {
     this.#db = db;
     this.now = clock.now;
     this.memory = new PostgresMemory(db);
+    this.search = new PostgresSearch(db);
   }
 
   static async open(url: string): Promise<PostgresStore> {

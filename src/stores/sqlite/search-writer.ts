@@ -1,6 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { Space } from "../../ports/memory.ts";
 import type { ChunkToIndex, SourceToIndex } from "../../ports/search.ts";
+import type { IndexRow } from "../vector-fit.ts";
 import type { Sql } from "./connection.ts";
 import { fieldValue } from "./search-filter.ts";
 
@@ -8,14 +9,7 @@ import { fieldValue } from "./search-filter.ts";
 const SLICE_MS = 10;
 const DELETED_AT_ONCE = 32;
 
-/** An index's row. Its terms and its vectors have tables of their own, so that it shares no statistics. */
-export interface IndexRow {
-  n: number;
-  model: string | null;
-  /** Set once it has a table of vectors. */
-  dimensions: number | null;
-}
-
+/** An index's terms and its vectors have tables of their own, so that it shares no statistics. */
 export function indexRow(db: Sql, { tenant, name }: Space): IndexRow | undefined {
   const sql = "SELECT n, model, dimensions FROM search_indexes WHERE tenant = ? AND name = ?";
   return db.all(sql, tenant, name)[0] as IndexRow | undefined;

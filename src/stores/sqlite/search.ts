@@ -1,4 +1,3 @@
-import { KeelsonError } from "../../core/error.ts";
 import type { Space } from "../../ports/memory.ts";
 import type {
   Counts,
@@ -10,9 +9,10 @@ import type {
   Terms,
 } from "../../ports/search.ts";
 import { present } from "../run-rows.ts";
+import { assertFits } from "../vector-fit.ts";
 import type { Parameter, Sql } from "./connection.ts";
 import { allowedBy } from "./search-filter.ts";
-import { ensureIndex, type IndexRow, indexRow, SearchWriter } from "./search-writer.ts";
+import { ensureIndex, indexRow, SearchWriter } from "./search-writer.ts";
 
 /** Vectors are kept in blocks, and each write walks the pages of one. */
 const VECTORS_IN_BLOCK = 64;
@@ -25,15 +25,6 @@ function expressionOf({ terms, prefixes }: Terms): string {
 
 function bytesOf({ buffer, byteOffset, byteLength }: Float32Array): Uint8Array {
   return new Uint8Array(buffer, byteOffset, byteLength);
-}
-
-function assertFits(index: Space, row: IndexRow | undefined, model: string, dimensions: number): IndexRow {
-  if (row?.model === model && (row.dimensions ?? dimensions) === dimensions) return row;
-  const message =
-    row?.model === model
-      ? `The index "${index.name}" has vectors of ${row.dimensions} numbers, and its model now gives ${dimensions}. Clear it, and sync it again.`
-      : `The index "${index.name}" has just been given another embedding model. Use one model for one index.`;
-  throw new KeelsonError("index_mismatch", message);
 }
 
 /** Search on FTS5 and sqlite-vec. */
