@@ -1,4 +1,5 @@
 export * from "../eval/index.ts";
+export * from "./conformance/index.ts";
 export type { Surprise } from "./explorer/choices.ts";
 export type { Coverage, Covered } from "./explorer/coverage.ts";
 export { explore } from "./explorer/explore.ts";
