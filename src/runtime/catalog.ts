@@ -1,6 +1,6 @@
 import { unacceptedEffect } from "../core/check.ts";
 import { KeelsonError } from "../core/error.ts";
-import { known } from "../core/plan.ts";
+import { known, type Plan } from "../core/plan.ts";
 import { shapeOf } from "../core/shape.ts";
 import { definitionOf, isWorkflow, type Program, type Workflow } from "../graph/program.ts";
 import { sha256 } from "../values/digest.ts";
@@ -89,6 +89,10 @@ export class Catalog {
   }
 }
 
+export function bareShapeOf(plan: Plan): string {
+  return sha256(shapeOf(plan)).slice(0, 32);
+}
+
 export function shapeOn(host: string | undefined, bare: string): string {
   return host === undefined ? bare : `${bare}@${host}`;
 }
@@ -105,7 +109,7 @@ function serve(workflow: Workflow, host?: string): Served {
     name: root.name,
     plan,
     code,
-    shape: shapeOn(host, sha256(shapeOf(plan)).slice(0, 32)),
+    shape: shapeOn(host, bareShapeOf(plan)),
     planBlob: blobOf(JSON.stringify(plan)),
   };
 }

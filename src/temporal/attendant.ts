@@ -1,10 +1,9 @@
 import { Context } from "@temporalio/activity";
 import type { Input } from "../core/inputs.ts";
-import { known } from "../core/plan.ts";
 import type { Timer } from "../ports/machine.ts";
 import type { Base } from "../runtime/remote.ts";
 import { Crew } from "./crew.ts";
-import { Mirrors } from "./mirror.ts";
+import { Mirrors, presentShape } from "./mirror.ts";
 import type { Activities, Errand, Exported, Log, Reply } from "./protocol.ts";
 
 const POLL_MS = 200;
@@ -38,9 +37,8 @@ export class Attendant {
 
   /** Whether it is running an attempt, or one of this run's. */
   isBusy(run?: string): boolean {
-    return [...this.#crews.values()].some(
-      ({ mirror }) => (run ?? mirror.replica.identity.id) === mirror.replica.identity.id,
-    );
+    if (run === undefined) return this.#crews.size > 0;
+    return [...this.#crews.values()].some(({ mirror }) => mirror.replica.identity.id === run);
   }
 
   abandon(): void {
@@ -72,27 +70,32 @@ export class Attendant {
     return { seq, print: log.print };
   }
 
-  async #attend({ log, lane, brief }: Errand): Promise<Reply> {
+  async #attend({ log, lane, brief, whole }: Errand): Promise<Reply> {
     const { cancellationSignal } = Context.current();
     const exported = { ...(await this.#export(log)), home: this.#home };
     const name = `${log.run} ${lane.id}`;
     const crew = lane.home === undefined ? await this.#muster(name, log.run, lane) : this.#crews.get(name);
-    if (!crew)
-      return { ...exported, said: lane.attempts.map((attempt): Input => ({ type: "lose", ...attempt })) };
-    crew.answer(lane.verdicts);
+    if (!crew) {
+      const said = lane.attempts.map((attempt): Input => ({ type: "lose", ...attempt }));
+      return { ...exported, said, ahead: [] };
+    }
+    crew.answer(lane);
     // Cancelling an errand only ends the listening. The journal says when an attempt must stop.
-    return {
-      ...exported,
-      said: await crew.listen(brief ? AbortSignal.timeout(BRIEF_MS) : cancellationSignal),
-    };
+    const signal = brief ? AbortSignal.timeout(BRIEF_MS) : cancellationSignal;
+    return { ...exported, ...(await crew.listen(signal, whole)) };
   }
 
-  async #muster(name: string, run: string, lane: Errand["lane"]): Promise<Crew> {
+  async #muster(name: string, run: string, lane: Errand["lane"]): Promise<Crew | undefined> {
     const mirror = await this.mirrors.of(run);
-    const { code } = known(this.#base.catalog.codeFor(mirror.replica.identity), "the code of a polled shape");
-    const crew = new Crew(this.#base, mirror, () => this.#crews.delete(name));
+    const shape = presentShape(mirror.replica);
+    // A migration may have overtaken the errand.
+    const code = this.#base.catalog.codeFor({ id: run, shape })?.code;
+    if (!code) return undefined;
+    const crew = new Crew(this.#base, mirror, { code, shape, leaseMs: lane.leaseMs }, () =>
+      this.#crews.delete(name),
+    );
     this.#crews.set(name, crew);
-    await crew.start(lane, code).catch((error: unknown) => {
+    await crew.start(lane.attempts).catch((error: unknown) => {
       this.#crews.delete(name);
       throw error;
     });

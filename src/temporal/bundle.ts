@@ -16,6 +16,13 @@ export function workflowBundle(): Promise<{ code: string }> {
   return bundle;
 }
 
+/** The source map is two thirds of the bundle, and each worker would decode and index it at its start. The SDK demands one. */
+function withBlankMap(code: string): string {
+  const map = { version: 3, file: "keelson-workflow.js", sources: [], names: [], mappings: "" };
+  const directive = "//# sourceMappingURL=data:application/json;";
+  return `${code.slice(0, code.lastIndexOf(directive))}${directive}base64,${btoa(JSON.stringify(map))}`;
+}
+
 async function find(): Promise<{ code: string }> {
   const workflowsPath = join(dirname(require.resolve("keelson/package.json")), "dist/temporal/workflow.js");
   const sdk = require.resolve("@temporalio/worker").replace(/[\\/]@temporalio[\\/]worker[\\/].*?$/, "");
@@ -25,7 +32,8 @@ async function find(): Promise<{ code: string }> {
   const found = await readFile(cached, "utf8").catch(() => undefined);
   if (found) return { code: found };
 
-  const { code } = await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger("ERROR") });
+  const made = await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger("ERROR") });
+  const code = withBlankMap(made.code);
   try {
     await mkdir(dirname(cached), { recursive: true });
     await writeFile(`${cached}.${process.pid}`, code);

@@ -9,11 +9,12 @@ import type { Base } from "../runtime/remote.ts";
 import type { Replica } from "../runtime/replica.ts";
 import type { Blob } from "../values/vault.ts";
 import type { Attendant } from "./attendant.ts";
-import type { Mirror } from "./mirror.ts";
+import { type Mirror, presentShape } from "./mirror.ts";
 import type { Terms } from "./protocol.ts";
 import type { Teller } from "./teller.ts";
 
 const FAREWELL_MS = 2000;
+const FIRST_CHECK_MS = 1000;
 
 /**
  * Holds a busy run's lease in the database, and decides nothing. It sees to it that the run has a workflow, asks the
@@ -101,7 +102,10 @@ export class Escort implements Helm, Principal {
     const mirror = await this.#attendant.mirrors.of(id);
     this.#mirror = mirror;
     mirror.watchers.add(this.#stir);
+    if (!isNew && mirror.replica.state.attempts > 0 && mirror.replica.state.busy > 0) await this.#check();
     await (isNew ? this.#insist((signal) => this.#teller.start(id, this.#terms, signal)) : this.#tell());
+    // Whoever had the run before may have died, and have left something that the workflow has yet to come to.
+    let quietMs = isNew ? Infinity : FIRST_CHECK_MS;
 
     let lends = this.#terms.lender !== undefined;
     let parting = false;
@@ -109,6 +113,8 @@ export class Escort implements Helm, Principal {
       this.#stirred = false;
       if (this.#error) throw this.#error.error;
       if (this.#stale && !(await this.#isOurs(mirror))) return { reason: "taken" };
+      // It has been migrated since it was claimed, and belongs with a worker that has the new version.
+      if (presentShape(this.replica) !== this.#terms.shape) this.leave("now");
       const release = await mirror.inTurn(async () => this.#releaseIf(parting));
       if (this.replica.state.ending && release) return { reason: "released", replica: this.replica };
       if (lends && (release || this.#leaving)) {
@@ -122,8 +128,9 @@ export class Escort implements Helm, Principal {
         this.#stale = true;
       } else if (this.#inbox.size > 0) {
         await this.#tell();
-      } else if (!(await this.#stirring())) {
-        await this.#insist((signal) => this.#teller.start(id, this.#terms, signal));
+      } else if (!(await this.#stirring(Math.min(quietMs, 2 * this.#terms.leaseMs)))) {
+        quietMs *= 2;
+        await this.#check();
       }
     }
   }
@@ -185,6 +192,10 @@ export class Escort implements Helm, Principal {
     for (const [text] of told) this.#inbox.delete(text);
   }
 
+  #check(): Promise<void> {
+    return this.#insist((signal) => this.#teller.check(this.#first.identity.id, this.#terms, signal));
+  }
+
   /** A server that is away is waited for, until this process has to go. */
   async #insist(ask: (signal: AbortSignal) => Promise<unknown>): Promise<void> {
     const { signal } = this.#hurry;
@@ -199,11 +210,11 @@ export class Escort implements Helm, Principal {
     }
   }
 
-  /** Waits for news. False if none has come for so long that the workflow may have been terminated. */
-  async #stirring(): Promise<boolean> {
+  /** Waits for news, and says whether any came in time. */
+  async #stirring(limitMs: number): Promise<boolean> {
     if (this.#stirred) return true;
     await new Promise<void>((resolve) => {
-      const timer = this.#base.runs.machine.after(2 * this.#terms.leaseMs, resolve);
+      const timer = this.#base.runs.machine.after(limitMs, resolve);
       this.#wake = () => {
         timer.cancel();
         resolve();

@@ -13,8 +13,8 @@ import { claimCheck } from "./claim-check.ts";
 import { type Connected, connect } from "./connect.ts";
 import { Escort } from "./escort.ts";
 import type { CheckedOptions } from "./options.ts";
-import type { Terms } from "./protocol.ts";
-import { codeQueueOf, homeQueueOf } from "./queues.ts";
+import { codeQueueOf, type Terms } from "./protocol.ts";
+import { homeQueueOf, identityOf } from "./queues.ts";
 import { Teller } from "./teller.ts";
 
 /** Heartbeats and workflow tasks take their time, so a shorter lease would lose attempts that are alive. */
@@ -51,7 +51,7 @@ export class TemporalLink implements Link {
       keep: (blobs) => runs.keep(blobs),
       blob: (hash) => runs.vault.blob(hash),
     });
-    const identity = `keelson ${base.worker}`;
+    const identity = identityOf(base.worker);
     this.#base = base;
     this.#connected = connected;
     this.#home = homeQueueOf(queue, base.worker);
@@ -84,11 +84,13 @@ export class TemporalLink implements Link {
 
   /** A process that serves only what it is asked to has the attempts sent to it alone, and takes no one else's. */
   drive(replica: Replica, served: Served): Helm {
-    const lends = !this.#base.adopt || replica.identity.mailbox !== undefined;
+    const { adopt, catalog } = this.#base;
+    const isUsualCode = catalog.codeFor({ id: "", shape: served.shape }) === served;
+    const lends = !adopt || !isUsualCode || replica.identity.mailbox !== undefined;
     this.#pollWorkflows();
     if (lends) this.#poll(this.#home);
     else this.#pollCode(served.shape);
-    const terms = { ...this.#terms, lender: lends ? this.#home : undefined };
+    const terms = { ...this.#terms, lender: lends ? this.#home : undefined, shape: served.shape };
     return new Escort(this.#base, this.#attendant, this.#teller, replica, terms);
   }
 

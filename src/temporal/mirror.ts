@@ -2,7 +2,9 @@ import { apply } from "../core/apply.ts";
 import { KeelsonError } from "../core/error.ts";
 import type { Event } from "../core/events.ts";
 import type { Input } from "../core/inputs.ts";
+import type { Plan } from "../core/plan.ts";
 import type { Change, Entry, RunRecord } from "../ports/store.ts";
+import { bareShapeOf, hostOf, shapeOn } from "../runtime/catalog.ts";
 import { entriesOf, type Position } from "../runtime/journal.ts";
 import type { Replica } from "../runtime/replica.ts";
 import type { Runs } from "../runtime/runs.ts";
@@ -12,8 +14,18 @@ import type { Batch, Log } from "./protocol.ts";
 const EVERY_ENTRY = 2 ** 31 - 1;
 
 /** Emitted chunks change no state, and are the only entries that do not come from the history. */
-function isFromHistory({ events }: Entry): boolean {
+export function isFromHistory({ events }: Entry): boolean {
   return !events.startsWith('[{"type":"attempt.emitted"');
+}
+
+const shapes = new WeakMap<Plan, string>();
+
+/** A replica's identity was read when it was loaded, and a migration may have come since. */
+export function presentShape({ identity, state: { plan } }: Replica): string {
+  if (!plan) return identity.shape;
+  const shape = shapes.get(plan) ?? shapeOn(hostOf(identity), bareShapeOf(plan));
+  shapes.set(plan, shape);
+  return shape;
 }
 
 /** One process's copy of a run, kept from the journal, and its way of writing there. It does one thing at a time. */

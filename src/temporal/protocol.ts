@@ -1,11 +1,17 @@
 // What passes between the workflow and the processes around it. Histories hold all of it, so a change here must still
 // replay the stored ones.
-import type { Input, Refusal } from "../core/inputs.ts";
+import type { Role } from "../core/events.ts";
+import type { Input, Outcome, Refusal } from "../core/inputs.ts";
 import type { Plan } from "../core/plan.ts";
 import type { State } from "../core/state.ts";
 
 export const WORKFLOW = "keelsonRun";
 export const TELL = "tell";
+
+/** The task queue that every worker with code of this shape polls. */
+export function codeQueueOf(queue: string, shape: string): string {
+  return `${queue}/shape/${shape.split("@")[0]}`;
+}
 
 /** The events of one decision. Each batch becomes one entry of the journal. */
 export interface Batch {
@@ -52,11 +58,26 @@ export interface Errand {
   lane: Lane;
   /** Reply soon, even with nothing to say. */
   brief: boolean;
+  /** The log holds all that has been decided, so the process can foresee what comes next. */
+  whole: boolean;
 }
 
-export interface Reply extends Exported {
-  home: string;
+/** An attempt that a process has begun ahead of the history. It counts only if the workflow would start the very same. */
+export interface Foreseen extends AttemptId {
+  visit: string;
+  role?: Role;
+  /** Without it, the attempt is still running, and joins the lane. */
+  outcome?: Outcome;
+}
+
+export interface Word {
   said: Input[];
+  /** What follows from `said`, in order. */
+  ahead: Foreseen[];
+}
+
+export interface Reply extends Exported, Word {
+  home: string;
 }
 
 export interface Activities {
@@ -73,6 +94,8 @@ export interface Terms {
   maxHistory: number;
   /** The one task queue that new attempts go to. Without it, any worker that has the code takes them. */
   lender?: string;
+  /** The shape of the lender's code. A run that has another takes no loan. */
+  shape?: string;
 }
 
 /** Inputs from outside. */
@@ -83,6 +106,8 @@ export interface Telling {
   terms?: Terms;
   /** This lender takes no more attempts. */
   leaver?: string;
+  /** The task queues of processes that are known to be dead. */
+  gone?: string[];
 }
 
 /** `ended` means that nothing was decided: the journal is complete, and needs the workflow no more. */
@@ -95,7 +120,8 @@ export interface Start {
   state: State;
   /** The entry of the journal that `state` stands at. */
   seq: number;
-  /** Where workers that have the code poll. A mailbox's task has none: it runs only where it was admitted. */
+  shape: string;
+  /** The start of the names of the workers' task queues. A mailbox's task has none: it runs only where it was admitted. */
   queue?: string;
   terms: Terms;
   lanes: Lane[];

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import {
+  ActivityNotFoundError,
   type Client,
   isGrpcServiceError,
   WorkflowExecutionAlreadyStartedError,
@@ -9,13 +10,21 @@ import { KeelsonError, messageOf } from "../core/error.ts";
 import { hasEnded } from "../core/ref.ts";
 import { sleep } from "../executor/sleep.ts";
 import type { Runs } from "../runtime/runs.ts";
+import { presentShape } from "./mirror.ts";
 import { type Start, TELL, type Telling, type Terms, type Told, WORKFLOW } from "./protocol.ts";
-import { codeQueueOf } from "./queues.ts";
+import { homeQueueOf, workerOf } from "./queues.ts";
 
 const PATIENCE_MS = 30_000;
 const RETRY_MS = 200;
 /** The gRPC codes that asking again cannot mend: invalid argument, permission denied, unimplemented, unauthenticated. */
 const REFUSALS = [3, 7, 12, 16];
+/** `PENDING_ACTIVITY_STATE_STARTED` */
+const STARTED = 2;
+
+function unlessMissing(error: unknown): undefined {
+  if (error instanceof WorkflowNotFoundError || error instanceof ActivityNotFoundError) return undefined;
+  throw error;
+}
 
 export interface Line {
   client: Client;
@@ -56,14 +65,51 @@ export class Teller {
     await this.#patiently(run, signal, () => this.#start(run, terms));
   }
 
+  /** Starts the workflow again if it was terminated, and frees it of processes that are known to be dead. */
+  async check(run: string, terms: Terms, signal: AbortSignal): Promise<void> {
+    const { client, queue } = this.#line;
+    const { workflow, workflowService, options } = client;
+    const isDead = (worker?: string): worker is string =>
+      worker !== undefined && this.#runs.machine.isDead(worker);
+    const gone = await this.#patiently(run, signal, async () => {
+      const found = await workflow.getHandle(run).describe().catch(unlessMissing);
+      if (found?.status.name !== "RUNNING") await this.#start(run, terms);
+      const pending = (found?.raw.pendingActivities ?? []).flatMap((activity) => {
+        const taker = activity.lastStartedTime ? workerOf(activity.lastWorkerIdentity) : undefined;
+        const worker = taker ?? workerOf(activity.activityOptions?.taskQueue?.name);
+        return isDead(worker) ? { worker, taken: activity.state === STARTED, id: activity.activityId } : [];
+      });
+      if (pending.length === 0) return [];
+      // Its next workflow task would first be offered to the process that did the last.
+      const execution = { workflowId: run, runId: found?.runId };
+      await workflowService.resetStickyTaskQueue({ namespace: options.namespace, execution });
+      for (const { id } of pending.filter(({ taken }) => taken)) {
+        const activity = { ...execution, activityId: String(id) };
+        await client.activity.fail(activity, new Error("Its process has died.")).catch(unlessMissing);
+      }
+      return [...new Set(pending.map(({ worker }) => homeQueueOf(queue, worker)))];
+    });
+    if (gone.length > 0) await this.tell(run, { inputs: [], gone }, signal);
+  }
+
   /** False if the run has ended. Nothing is acted on before it is exported, so the journal is a safe place to start. */
   async #start(run: string, terms: Terms): Promise<boolean> {
     const { client, queue } = this.#line;
     const record = await this.#runs.record(run);
     if (hasEnded(record.status)) return false;
-    const { plan, state, position } = await this.#runs.load(record);
-    const code = record.mailbox === undefined ? codeQueueOf(queue, record.shape) : undefined;
-    const start: Start = { run, plan, state, seq: position.seq, queue: code, terms, lanes: [], told: [] };
+    const replica = await this.#runs.load(record);
+    const { plan, state, position } = replica;
+    const start: Start = {
+      run,
+      plan,
+      state,
+      seq: position.seq,
+      shape: presentShape(replica),
+      queue: record.mailbox === undefined ? queue : undefined,
+      terms,
+      lanes: [],
+      told: [],
+    };
     try {
       await client.workflow.start(WORKFLOW, {
         workflowId: run,

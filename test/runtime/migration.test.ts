@@ -1,93 +1,11 @@
 import fc from "fast-check";
-import { criticalPath, goto, signal, workflow } from "keelson";
+import { goto, workflow } from "keelson";
 import { describe, expect, test } from "vitest";
 import { Audit } from "../../src/verify/audit.ts";
 import { bench } from "../support/pattern-runs.ts";
 import { keelson } from "../support/processes.ts";
-import { eventsOf, open, scratch, scratchDb } from "../support/scratch.ts";
-
-const ACCEPT = { evidence: () => true };
-
-function world() {
-  const log = [];
-  const note = (name) => () => log.push(name) && name;
-  const drafted = workflow("post").step("draft", note("draft"));
-  const posting = (chain, name = "sent", requires = ["editor"]) =>
-    chain.effect(name, note(name), { of: "draft", requires }).done(() => "done", ACCEPT);
-  return { log, note, drafted, posting, reviewed: drafted.review("editor", { of: "draft" }) };
-}
-
-async function approve(runtime, { id, waiting: [{ id: review, digest }] }) {
-  await runtime.approve(review, { digest, by: "editor" });
-  return runtime.resume(id);
-}
-
-const pause = (chain, name = "pause") => chain.wait(name, { go: signal() });
-
-async function release(runtime, id) {
-  await runtime.signal(id, "go");
-  return runtime.resume(id);
-}
-
-describe("a waiting node that is renamed in a deploy", () => {
-  async function deployed() {
-    const { log, drafted, posting, reviewed } = world();
-    const [v1, v2] = [
-      posting(reviewed),
-      posting(drafted.review("legal", { of: "draft" }), "sent", ["legal"]),
-    ];
-    const db = scratchDb();
-    const before = await open({ db });
-    const first = await before.run(v1, null);
-    await before.close();
-    const runtime = await open({ db, workflows: [v2] });
-    const { waiting } = await runtime.resume(first.id);
-    expect(waiting[0]).toMatchObject({ kind: "version", difference: 'in "post", "editor" is now "legal"' });
-    return { log, v1, db, runtime, first };
-  }
-
-  test("waits until the old code returns", async () => {
-    const { log, v1, db, first } = await deployed();
-    expect((await approve(await open({ db, workflows: [v1] }), first)).status).toBe("done");
-    expect(log).toEqual(["draft", "sent"]);
-  });
-
-  test("waits until it is migrated, and an approval given meanwhile is dropped", async () => {
-    const { log, runtime, first } = await deployed();
-    const { id } = first;
-    expect((await approve(runtime, first)).waiting[0].kind).toBe("version");
-
-    const options = { rename: { editor: "legal" }, by: "operator" };
-    const foreseen = await runtime.migrate(id, { ...options, dryRun: true });
-    expect(await eventsOf(runtime, id, "run.migrated")).toEqual([]);
-    expect(foreseen).toMatchObject({
-      enters: ["legal"],
-      dropped: [{ review: `${id}/editor`, by: "editor" }],
-    });
-    expect(await runtime.migrate(id, options)).toEqual({ ...foreseen, recorded: true });
-    expect(await runtime.migrate(id, options)).toMatchObject({ recorded: false, enters: [] });
-
-    const again = await runtime.resume(id);
-    expect([again.waiting.map((each) => each.id), log]).toEqual([[`${id}/legal`], ["draft"]]);
-    expect((await approve(runtime, again)).status).toBe("done");
-    expect(log).toEqual(["draft", "sent"]);
-    expect((await eventsOf(runtime, id, "run.migrated")).map(({ by }) => by)).toEqual(["operator"]);
-    expect((await runtime.verify(id)).violations).toEqual([]);
-    expect(JSON.stringify(await criticalPath(runtime, id))).toContain("legal");
-    expect((await runtime.resume(await runtime.fork(id, { from: "legal" }))).waiting[0].kind).toBe("review");
-  });
-
-  test("is refused until someone says what became of it, and the old review then takes no answer", async () => {
-    const { runtime, first } = await deployed();
-    await expect(runtime.migrate(first.id)).rejects.toThrow(/at "editor".*Rename it, or drop it/);
-    await expect(runtime.migrate(first.id, { rename: { editr: "legal" } })).rejects.toThrow(
-      /no node "editr"/,
-    );
-    await expect(runtime.migrate(first.id, { rename: { editor: "law" } })).rejects.toThrow(/no node "law"/);
-    await runtime.migrate(first.id, { drop: ["editor"] });
-    await expect(approve(runtime, first)).rejects.toThrow(/was withdrawn/);
-  });
-});
+import { eventsOf, scratch } from "../support/scratch.ts";
+import { ACCEPT, approve, pause, release, world } from "../support/versions.ts";
 
 test("versions with the same nodes are served side by side, each for its own runs", async () => {
   const make = (version) => pause(workflow("w", { version })).done(() => version);
@@ -169,48 +87,6 @@ describe("an effect that has happened", () => {
     expect((await release(runtime, id)).status).toBe("failed");
     expect(log).toEqual(["draft", "sent", "sent", "undone"]);
   });
-
-  test("stays unknown, and a look-up that the new version adds can settle it", async () => {
-    let sends = 0;
-    const send = () => Promise.reject(new Error(`Reset ${++sends}.`));
-    const make = (effect) =>
-      workflow("pay")
-        .effect("paid", effect, { of: "input" })
-        .done(({ paid }) => paid.source, ACCEPT);
-    const runtime = await bench();
-    const { id } = await runtime.run(make({ send }), 5);
-    await runtime.migrate(id, { to: make({ send, lookup: () => ({ status: "found", value: "receipt" }) }) });
-    expect([(await runtime.resume(id)).output, sends]).toEqual(["lookup", 1]);
-  });
-});
-
-test("branches in flight move with their workflow, or start again if their parent goes back", async () => {
-  const item = (name) =>
-    workflow("item")
-      .review(name, { of: "input" })
-      .done(({ input }) => input);
-  const over = (chain, each) => chain.map("all", ({ input }) => input, each).done(({ all }) => all.results);
-  const runtime = await bench();
-  const first = await runtime.run(over(workflow("batch"), item("look")), [1, 2, 3]);
-  const { id } = await approve(runtime, first);
-
-  const moved = await runtime.migrate(id, {
-    to: over(workflow("batch"), item("check")),
-    rename: { "item/look": "check" },
-  });
-  expect(moved.enters).toEqual(["all.1/check", "all.2/check"]);
-  expect((await runtime.resume(id)).waiting).toHaveLength(2);
-
-  await runtime.migrate(id, {
-    to: over(
-      workflow("batch").step("first", () => 0),
-      item("check"),
-    ),
-  });
-  let result = await runtime.resume(id);
-  expect(result.waiting).toHaveLength(3);
-  while (result.status === "waiting") result = await approve(runtime, result);
-  expect(result.output).toEqual([1, 2, 3]);
 });
 
 test("a node added in a stretch that the run jumped over has the router choose again", async () => {
@@ -227,26 +103,6 @@ test("a node added in a stretch that the run jumped over has the router choose a
   );
   await runtime.migrate(id, { to: pause(slow.step("slower", note("slower"))).done(() => 1) });
   expect([(await release(runtime, id)).status, log]).toEqual(["done", ["way", "way"]]);
-});
-
-test("a run that is being worked on, has ended, or is of another workflow is refused", async () => {
-  const runtime = await open();
-  const id = await runtime.start(
-    workflow("w")
-      .step("a", () => new Promise(() => {}))
-      .done(() => 1),
-    null,
-  );
-  const to = workflow("w")
-    .step("a", () => 1)
-    .step("b", () => 1)
-    .done(() => 1);
-  await expect(runtime.migrate(id, { to })).rejects.toThrow(/A worker is running it/);
-  await expect(runtime.migrate(id, { to: workflow("x").done(() => 1) })).rejects.toThrow(
-    /cannot become one of "x"/,
-  );
-  await runtime.cancel(id);
-  await expect(runtime.migrate(id, { to })).rejects.toMatchObject({ code: "not_open" });
 });
 
 test("whatever is changed, a run is refused or finishes, and nothing is sent twice or unapproved", async () => {

@@ -2,15 +2,17 @@ import { randomUUID } from "node:crypto";
 import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { temporal } from "keelson/temporal";
 import { afterAll, beforeEach, describe } from "vitest";
 import { needs } from "../support/needs.ts";
-import { noPostgres, sharedPostgres } from "../support/postgres.ts";
+import { noPgbouncer, noPostgres, sharedPgbouncer, sharedPostgres } from "../support/postgres.ts";
 import { open } from "../support/scratch.ts";
+import { noTemporal, sharedTemporal } from "../support/temporal.ts";
 
 /**
  * Every scenario runs on each of these. `missing` says what must first be installed. `start` gives a function that makes
  * a place: options of `createRuntime`, as JSON, with which runtimes in any process share runs that no other place has.
- * Each is also a flag of the command.
+ * `temporal` stands for the option `host`. What `isSlow` is left to `npm run test:clusters`.
  */
 const HOSTS = [
   {
@@ -26,17 +28,43 @@ const HOSTS = [
       return () => ({ db: fresh() });
     },
   },
+  {
+    name: "PgBouncer",
+    missing: noPgbouncer,
+    isSlow: () => true,
+    async start() {
+      const { fresh } = await sharedPgbouncer();
+      return () => ({ db: fresh() });
+    },
+  },
+  {
+    name: "Temporal",
+    missing: noTemporal,
+    // Each process loads the SDK, and one that stalls holds its workflow tasks until they time out.
+    isSlow: ({ processes }) => processes === true,
+    promptMs: 3000,
+    async start(newFile) {
+      const { address } = await sharedTemporal();
+      return () => ({ db: newFile(), temporal: address });
+    },
+  },
 ];
+
+export function openIn({ temporal: address, ...options }) {
+  return open({ ...options, host: address && temporal(address) });
+}
 
 /**
  * Declares scenarios once for each host. `declare` is given:
- * - `newPlace()`, and `flagsOf(place)` to name it to the command;
+ * - `newPlace()`;
  * - `open(options)`, a runtime for this test, in a new place unless the options hold one;
  * - `newFile()`, a path that nothing else uses;
- * - `notOn(host, reason)`, which skips the tests of the enclosing block on a host to which they cannot apply.
+ * - `promptMs`, a time in which a step that does nothing has ended.
+ * The option `processes` says that the scenarios start real processes.
  */
-export function onEveryHost(title, declare, options = {}) {
-  for (const { name, missing, start } of HOSTS) {
+export function onEveryHost(title, declare, { processes = false, ...options } = {}) {
+  for (const { name, missing, start, isSlow = (_) => false, promptMs = 500 } of HOSTS) {
+    if (isSlow({ processes }) !== (process.env.KEELSON_TESTS === "clusters")) continue;
     describe(`on ${name}, ${title}`, options, () => {
       let folder = "";
       let placeMaker = null;
@@ -53,12 +81,8 @@ export function onEveryHost(title, declare, options = {}) {
       declare({
         newPlace,
         newFile,
-        flagsOf: (place) => Object.entries(place).flatMap(([flag, value]) => [`--${flag}`, value]),
-        open: (given = {}) => open(given.db ? given : { ...newPlace(), ...given }),
-        notOn(host, reason) {
-          if (!HOSTS.some((each) => each.name === host)) throw new Error(`There is no host ${host}.`);
-          if (host === name) beforeEach(({ skip }) => skip(reason));
-        },
+        open: (given = {}) => openIn(given.db ? given : { ...newPlace(), ...given }),
+        promptMs,
       });
     });
   }

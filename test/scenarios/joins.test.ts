@@ -1,10 +1,10 @@
-import { goto, quorum, workflow } from "keelson";
+import { quorum, workflow } from "keelson";
 import { expect, test } from "vitest";
 import { broken, hang, joining, statuses } from "../support/flows.ts";
 import { eventsOf, gate, untilAborted } from "../support/scratch.ts";
 import { onEveryHost } from "./hosts.ts";
 
-onEveryHost("joins", ({ open }) => {
+onEveryHost("joins", ({ open, promptMs }) => {
   test("unequal branches join once, in declared order, and the quick one does not wait for the slow", async () => {
     const quickEnded = gate();
     const slow = workflow("slow")
@@ -62,7 +62,7 @@ onEveryHost("joins", ({ open }) => {
       skipped: (_, { skip }) => skip("no index"),
       hang,
     };
-    const { output } = await (await open()).run(joining(branches, { join: "partial", within: 500 }));
+    const { output } = await (await open()).run(joining(branches, { join: "partial", within: promptMs }));
     expect(statuses(output)).toEqual({
       good: "done",
       broken: "failed",
@@ -108,37 +108,4 @@ onEveryHost("joins", ({ open }) => {
       message: expect.stringMatching(/one: broken two: broken/),
     });
   });
-});
-
-onEveryHost("a route", ({ open }) => {
-  const refund = workflow("refund").done(({ input }) => `refunded ${input}`);
-  const triage = workflow("triage")
-    .route(
-      "handled",
-      ({ input }) => input,
-      { refund, question: () => "answered", spam: goto("done") },
-      { input: () => 7 },
-    )
-    .step("told", ({ handled }) => `${handled}!`)
-    .done(({ told }) => told ?? "dropped");
-
-  test.each([
-    ["refund", "refunded 7!"],
-    ["question", "answered!"],
-    ["spam", "dropped"],
-  ])("the label %s runs its branch alone", async (label, output) => {
-    expect((await (await open()).run(triage, label)).output).toBe(output);
-  });
-
-  test.each([["refnud"], [undefined], ["constructor"], [""]])(
-    "the undeclared label %j is an error, never a quiet end",
-    async (label) => {
-      const { status, error } = await (await open()).run(triage, label);
-      expect(status).toBe("failed");
-      expect(error).toMatchObject({
-        code: "unknown_route",
-        message: expect.stringContaining('"refund", "question", "spam"'),
-      });
-    },
-  );
 });

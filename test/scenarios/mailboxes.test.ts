@@ -58,7 +58,7 @@ onEveryHost("mailboxes", ({ open, newPlace }) => {
   test("a rate limit spaces the claims of all processes", async () => {
     const options = {
       ...newPlace(),
-      mailboxes: { paced: { workflow: doing("w", () => 0), rateLimit: { tasks: 10, per: "1s" } } },
+      mailboxes: { paced: { workflow: doing("w", () => 0), rateLimit: { tasks: 4, per: "1s" } } },
     };
     const [first, second] = [await open(options), await open(options)];
     const tasks = await submitEach(first, "paced", [1, 2, 3, 4, 5]);
@@ -66,7 +66,7 @@ onEveryHost("mailboxes", ({ open, newPlace }) => {
     await Promise.all([first.work(), second.work()]);
     await all(first, tasks);
     const [last] = await eventsOf(first, tasks[4].id, "run.claimed");
-    expect([last.at - began >= 400, last.delay]).toEqual([true, "its mailbox was at its rate limit"]);
+    expect([last.at - began >= 1000, last.delay]).toEqual([true, "its mailbox was at its rate limit"]);
   });
 
   test("three processes fire each tick of a schedule once", async () => {

@@ -3,8 +3,9 @@ import { decide } from "../../core/decide.ts";
 import type { Event } from "../../core/events.ts";
 import type { Input, Refusal } from "../../core/inputs.ts";
 import { commandOf, overdue, wakeTimeOf } from "../../core/pending.ts";
+import { planOf } from "../../core/state.ts";
 import type { AttemptId, Start, Telling, Told } from "../protocol.ts";
-import { Lanes } from "./lanes.ts";
+import { Lanes, queueOf } from "./lanes.ts";
 import { Outbox } from "./outbox.ts";
 
 /** How long events wait for an errand to export them before an activity of their own does. */
@@ -77,12 +78,15 @@ export class Conductor {
     }
   }
 
-  #decide(input: Input): Refusal | undefined {
-    const decided = decide(this.#run.plan, this.#run.state, input, Date.now());
+  readonly #decide = (input: Input): Refusal | undefined => {
+    const decided = decide(planOf(this.#run.plan, this.#run.state), this.#run.state, input, Date.now());
     if (!Array.isArray(decided)) return decided;
-    for (const event of decided) this.#events.push(event);
+    for (const event of decided) {
+      this.#events.push(event);
+      if (event.type === "run.migrated") this.#run.shape = event.shape;
+    }
     return undefined;
-  }
+  };
 
   /** An execution that starts from the journal finds the attempts of one that was terminated. */
   #loseStrays(): void {
@@ -104,7 +108,7 @@ export class Conductor {
     this.#callers = [];
     if (!ended) {
       for (const tick of overdue(state, Date.now())) this.#decide(tick);
-      this.#lanes.collect((input) => this.#decide(input));
+      this.#lanes.collect(this.#decide, () => this.#events.length === 0);
     }
     const answers = callers.map(({ telling }): Told => this.#hear(telling, ended));
     this.#lanes.prune();
@@ -116,25 +120,26 @@ export class Conductor {
       caller.answer = { told: answers[index] as Told, needs: this.#outbox.decided };
   }
 
-  #hear({ id, inputs, terms, leaver }: Telling, ended: boolean): Told {
+  #hear({ id, inputs, terms, leaver, gone = [] }: Telling, ended: boolean): Told {
     const run = this.#run;
     const [, earlier] = run.told.find(([each]) => each === id) ?? [];
     if (earlier || ended) return earlier ?? { ended: true };
-    const { lender } = run.terms;
+    const queue = queueOf(run);
     run.terms = terms ?? run.terms;
-    if (leaver !== undefined && leaver === lender) run.terms.lender = undefined;
-    if (run.terms.lender !== lender) this.#lanes.recall(({ home }) => home === undefined);
+    if ([leaver, ...gone].includes(run.terms.lender)) run.terms.lender = undefined;
+    this.#lanes.bury(gone, this.#decide);
 
     const before = this.#events.length;
     const refusal = inputs.map((input) => this.#decide(input)).at(-1);
+    if (queueOf(run) !== queue) this.#lanes.recall(({ home }) => home === undefined);
     const told = { refusal, changed: this.#events.length > before };
     run.told = [...run.told.slice(1 - TELLINGS_KEPT), [id, told]];
     return told;
   }
 
   #startReady(): void {
-    const { state, queue, terms } = this.#run;
-    if (state.stranded !== undefined || (terms.lender ?? queue) === undefined) return;
+    const { state } = this.#run;
+    if (state.stranded !== undefined || queueOf(this.#run) === undefined) return;
     const started: AttemptId[] = [];
     const { room } = this.#lanes;
     for (const scope of Object.values(state.scopes)) {

@@ -7,8 +7,17 @@ import {
   TimeoutFailure,
 } from "@temporalio/workflow";
 import type { Input, Refusal } from "../../core/inputs.ts";
-import { isRunning } from "../../core/pending.ts";
-import type { AttemptId, Errand, Lane, Reply, Start } from "../protocol.ts";
+import { commandOf, isRunning } from "../../core/pending.ts";
+import {
+  type AttemptId,
+  codeQueueOf,
+  type Errand,
+  type Foreseen,
+  type Lane,
+  type Reply,
+  type Start,
+  type Word,
+} from "../protocol.ts";
 import type { Outbox } from "./outbox.ts";
 
 /** Temporal allows 2,000 pending activities, and slows down well before that. */
@@ -27,7 +36,21 @@ interface Tracked {
   /** The errand under way. */
   errand?: { scope: CancellationScope; recalled: boolean; brief: boolean };
   /** What came of the last one, until that is decided. */
-  back?: Input[] | "lost";
+  back?: Word | "lost";
+  /** How many batches the last one's process had to go by, if that was all of them. */
+  knew?: number;
+}
+
+type Decide = (input: Input) => Refusal | undefined;
+
+function sharedQueueOf({ queue, shape }: Start): string | undefined {
+  return queue && codeQueueOf(queue, shape);
+}
+
+/** Where a run's new attempts go, if anywhere. */
+export function queueOf(run: Start): string | undefined {
+  const { lender, shape } = run.terms;
+  return (shape === run.shape ? lender : undefined) ?? sharedQueueOf(run);
 }
 
 /**
@@ -70,8 +93,8 @@ export class Lanes {
     return this.#all.some(({ errand }) => errand && !errand.brief);
   }
 
-  /** Decides what has come back. */
-  collect(decide: (input: Input) => Refusal | undefined): void {
+  /** Decides what has come back. `isFirst` says whether the next batch is still empty. */
+  collect(decide: Decide, isFirst: () => boolean): void {
     const needs = this.#outbox.decided + 1;
     for (const tracked of this.#all) {
       const { lane, back } = tracked;
@@ -80,9 +103,21 @@ export class Lanes {
         for (const attempt of lane.attempts) decide({ type: "lose", ...attempt });
         this.#provenBy = needs;
       } else if (back) {
-        lane.verdicts = back.map((input) => decide(input) ?? null);
+        const undisturbed = tracked.knew === this.#outbox.decided && isFirst();
+        lane.verdicts = back.said.map((input) => decide(input) ?? null);
+        if (undisturbed) this.#follow(lane, back.ahead, decide);
         tracked.needs = needs;
       }
+    }
+  }
+
+  /** Gives up on processes that are known to be dead, without waiting for their leases. */
+  bury(gone: string[], decide: Decide): void {
+    for (const tracked of this.#all) {
+      const { home, attempts } = tracked.lane;
+      if (home === undefined || !gone.includes(home)) continue;
+      for (const attempt of attempts) decide({ type: "lose", ...attempt });
+      recall(tracked);
     }
   }
 
@@ -121,7 +156,7 @@ export class Lanes {
     this.#provenBy = Math.min(this.#provenBy, outbox.decided);
     for (const tracked of idle) {
       tracked.needs = Math.min(tracked.needs, outbox.decided);
-      const queue = tracked.lane.home ?? this.#run.terms.lender ?? this.#run.queue;
+      const queue = tracked.lane.home ?? queueOf(this.#run);
       const carries =
         outbox.exported >= this.#provenBy &&
         outbox.lengthUpTo(tracked.needs) * idle.length <= MAX_CARRIED_LENGTH;
@@ -131,27 +166,45 @@ export class Lanes {
     }
   }
 
+  /** Takes what a process has run ahead, as far as the core agrees. Whatever is left runs again in the ordinary way. */
+  #follow(lane: Lane, ahead: Foreseen[], decide: Decide): void {
+    const { state } = this.#run;
+    for (const { scope, attempt, visit, role, outcome } of ahead) {
+      const at = state.scopes[scope];
+      if (!at || at.visit?.id !== visit || at.visit.task?.role !== role) return;
+      if (commandOf(at)?.type !== "start" || state.attempts + 1 !== attempt) return;
+      decide({ type: "start", scope });
+      if (!isRunning(state, scope, attempt)) return;
+      if (outcome) decide({ type: "finish", scope, attempt, outcome });
+      else lane.attempts.push({ scope, attempt });
+    }
+  }
+
   async #attend(tracked: Tracked, taskQueue: string, brief: boolean): Promise<void> {
     const { lane } = tracked;
     const scope = new CancellationScope();
     tracked.errand = { scope, recalled: false, brief };
+    const whole = tracked.needs === this.#outbox.decided;
+    tracked.knew = whole ? tracked.needs : undefined;
     lane.sentAt ??= Date.now();
     // Both timeouts run from after an attempt's last question, so leave to send is good for a lease from the asking.
     const pickUpMs = Math.max(MIN_PICK_UP_MS, lane.sentAt + lane.leaseMs - Date.now());
     const options = {
       taskQueue,
       retry: { maximumAttempts: 1 },
-      scheduleToStartTimeout: taskQueue === this.#run.queue ? undefined : pickUpMs,
+      scheduleToStartTimeout: taskQueue === sharedQueueOf(this.#run) ? undefined : pickUpMs,
       heartbeatTimeout: lane.leaseMs,
       startToCloseTimeout: "3650 days",
       cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
     } as const;
     try {
       const reply = await this.#outbox.through(tracked.needs, (log) =>
-        scope.run(() => scheduleActivity<Reply>("attend", [{ log, lane, brief } satisfies Errand], options)),
+        scope.run(() =>
+          scheduleActivity<Reply>("attend", [{ log, lane, brief, whole } satisfies Errand], options),
+        ),
       );
       Object.assign(lane, { home: reply.home, verdicts: undefined, sentAt: undefined });
-      tracked.back = reply.said;
+      tracked.back = reply;
     } catch (error) {
       if (!(error instanceof ActivityFailure) && !isCancellation(error)) throw error;
       const { cause } = error as Error;
