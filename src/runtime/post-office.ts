@@ -82,8 +82,8 @@ export class PostOffice implements Post {
     const queues = [...new Set(options.mailboxes ?? this.queues.all.keys())].map((name) =>
       this.queues.named(name),
     );
-    if (queues.length === 0 && !worker.links.own)
-      settings.refuse("there is no mailbox to serve. Declare one.");
+    if (queues.length === 0 && !worker.links.own && !worker.adopts)
+      settings.refuse("there is no mailbox or workflow to serve. Declare one.");
     const dispatcher = new Dispatcher(
       this.#runs,
       worker,

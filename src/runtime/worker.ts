@@ -81,6 +81,11 @@ export class Worker {
     store.watch(() => void this.poll());
   }
 
+  /** Whether there are runs that it would take up unasked. */
+  get adopts(): boolean {
+    return this.#settings.adopt && this.#catalog.shapes.length > 0;
+  }
+
   assertOpen(): void {
     if (this.#phase !== "open") {
       throw new KeelsonError(
@@ -204,8 +209,7 @@ export class Worker {
     }
     await this.#late.save(this.#settings.report);
     this.#holdProcess();
-    const { shapes } = this.#catalog;
-    if (this.#settings.adopt && shapes.length > 0) await this.#claim({ shapes, limit: CLAIMS_AT_ONCE });
+    if (this.adopts) await this.#claim({ shapes: this.#catalog.shapes, limit: CLAIMS_AT_ONCE });
   }
 
   async #claim(wanted: Pick<Claim, "shapes" | "limit" | "run">, served?: Served): Promise<void> {

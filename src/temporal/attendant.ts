@@ -8,6 +8,7 @@ import type { Activities, Errand, Exported, Log, Reply } from "./protocol.ts";
 
 const POLL_MS = 200;
 const BRIEF_MS = 100;
+const RECENT = 10;
 /** Temporal's request for an activity to come back arrives with the answer to a heartbeat. */
 export const HEARTBEAT_MS = 1000;
 
@@ -18,8 +19,8 @@ export class Attendant {
     exportLog: (log) => this.#beating(() => this.#export(log)),
     attend: (errand) => this.#beating(() => this.#attend(errand)),
   };
-  /** The runs whose ending it has lately exported. */
-  readonly ended: string[] = [];
+  /** The last few runs that it has exported events of. */
+  readonly recent = new Set<string>();
   readonly #base: Base;
   readonly #home: string;
   readonly #crews = new Map<string, Crew>();
@@ -66,7 +67,8 @@ export class Attendant {
   async #export(log: Log): Promise<Exported> {
     const mirror = await this.mirrors.of(log.run);
     const seq = await mirror.export(log);
-    if (mirror.replica.state.ending && this.ended.push(log.run) > 10) this.ended.shift();
+    this.recent.delete(log.run);
+    for (const oldest of this.recent.add(log.run)) if (this.recent.size > RECENT) this.recent.delete(oldest);
     return { seq, print: log.print };
   }
 

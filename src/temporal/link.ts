@@ -116,10 +116,11 @@ export class TemporalLink implements Link {
   }
 
   async close(): Promise<void> {
-    // A workflow needs one more task after its ending is exported, and this may be the only worker.
-    const { workflow } = this.#client;
-    const results = this.#attendant.ended.map((run) => workflow.getHandle(run).result());
-    await this.#within(PARTING_MS, Promise.allSettled(results));
+    // A workflow needs one more task after each export. This may be the only worker, and a task that the server hands
+    // to a poll just as that is given up waits ten seconds for its timeout.
+    const patience = AbortSignal.timeout(PARTING_MS);
+    const settling = [...this.#attendant.recent].map((run) => this.#teller.settled(run, patience));
+    await this.#within(PARTING_MS, Promise.allSettled(settling));
     this.#attendant.abandon();
     const closed = this.#stop([...this.#pollers.keys()]).then(() => this.#connected.connection.close());
     await this.#within(5 * PARTING_MS, closed);

@@ -16,6 +16,7 @@ import { homeQueueOf, workerOf } from "./queues.ts";
 
 const PATIENCE_MS = 30_000;
 const RETRY_MS = 200;
+const SETTLE_MS = 10;
 /** The gRPC codes that asking again cannot mend: invalid argument, permission denied, unimplemented, unauthenticated. */
 const REFUSALS = [3, 7, 12, 16];
 /** `PENDING_ACTIVITY_STATE_STARTED` */
@@ -90,6 +91,20 @@ export class Teller {
       return [...new Set(pending.map(({ worker }) => homeQueueOf(queue, worker)))];
     });
     if (gone.length > 0) await this.tell(run, { inputs: [], gone }, signal);
+  }
+
+  /** Waits until a run's workflow has no task of its own to be done, and no export under way. */
+  async settled(run: string, signal: AbortSignal): Promise<void> {
+    for (; ; await sleep(this.#runs.machine, SETTLE_MS, signal)) {
+      const { pendingWorkflowTask, pendingActivities } = (
+        await this.#line.client.workflow.getHandle(run).describe()
+      ).raw;
+      if (
+        !pendingWorkflowTask &&
+        !pendingActivities?.some(({ activityType }) => activityType?.name === "exportLog")
+      )
+        return;
+    }
   }
 
   /** False if the run has ended. Nothing is acted on before it is exported, so the journal is a safe place to start. */

@@ -118,5 +118,5 @@ export async function workOrders({
   await client.close();
   const { code, stdout, stderr } = await keelson(["verify", "--db", db]);
   if (code !== 0) report.problems.push(stdout + stderr);
-  return { ...report, verify: stdout.trim().split("\n").at(-1) };
+  return { ...report, verify: stdout.split("\n")[0] };
 }
