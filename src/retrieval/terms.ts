@@ -11,16 +11,16 @@ export function analyser(): (text: string) => string {
   const known = new Map<string, string>();
   return (text) => {
     if (known.size > MAX_REMEMBERED_WORDS) known.clear();
-    let terms = "";
+    const terms: string[] = [];
     eachWord(text, (word) => {
       let term = known.get(word);
       if (term === undefined) {
         term = plain(termOf(word));
         known.set(word, term);
       }
-      if (term) terms += terms ? ` ${term}` : term;
+      if (term) terms.push(term);
     });
-    return terms;
+    return terms.join(" ");
   };
 }
 
