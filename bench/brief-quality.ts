@@ -1,13 +1,16 @@
 // Measures the brief's retrieval against the lawyers' labels of CUAD v1 (The Atticus Project, CC BY 4.0).
 // Usage: npm run bench:brief -- FOLDER [tuning|held-out]
 // FOLDER holds txt/ and labels.jsonl. Only labelled files are scored.
-import { readFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { createRuntime } from "keelson";
 import {
   byKeyword,
   byPhrase,
   byProximity,
   checkQuotations,
+  type Library,
   planQuery,
   type Query,
   type Quotation,
@@ -80,19 +83,22 @@ const SUITES: Readonly<Record<string, Suite>> = {
 
 const [root, only] = process.argv.slice(2);
 if (root === undefined) {
-  console.error("Usage: npx jiti bench/brief-quality.ts FOLDER [tuning|held-out]");
+  console.error("Usage: npm run bench:brief -- FOLDER [tuning|held-out]");
   process.exit(2);
 }
 const folder = join(root, "txt");
+const scratch = mkdtempSync(join(tmpdir(), "keelson-bench-"));
+const runtime = await createRuntime({ db: join(scratch, "runs.db") });
+const library: Library = { index: (name) => runtime.index(name) };
 const lines = readFileSync(join(root, "labels.jsonl"), "utf8").trim().split("\n");
 const labels = new Map(lines.map((line) => JSON.parse(line) as Label).map((label) => [label.file, label]));
 
 /** The selection from all three searches, then from each pair. */
 async function answer(query: Query): Promise<Selection[]> {
   const [phrase, keyword, proximity] = await Promise.all([
-    byPhrase(folder, query),
-    byKeyword(folder, query),
-    byProximity(folder, query),
+    byPhrase(folder, query, library),
+    byKeyword(folder, query, library),
+    byProximity(folder, query, library),
   ]);
   return [
     select(query, { phrase, keyword, proximity }),
@@ -152,14 +158,16 @@ async function scoreNamed(remainder: number): Promise<void> {
   );
 }
 
-const startedMs = performance.now();
-const { read } = await survey(folder);
-const [first] = await answer(planQuery(SUITES.tuning?.lists[0]?.[0] ?? ""));
-const issues = await checkQuotations(folder, first?.quotations ?? []);
-const elapsedMs = Math.round(performance.now() - startedMs);
-console.log(
-  `Cold survey, searches, select and check of ${read} files: ${elapsedMs} ms, ${issues.length} issues`,
-);
+for (const state of ["not yet indexed", "indexed"]) {
+  const startedMs = performance.now();
+  const { read } = await survey(folder, library);
+  const [first] = await answer(planQuery(SUITES.tuning?.lists[state === "indexed" ? 3 : 0]?.[0] ?? ""));
+  const issues = await checkQuotations(folder, first?.quotations ?? []);
+  const elapsedMs = Math.round(performance.now() - startedMs);
+  console.log(
+    `Survey, searches, select and check of ${read} files, ${state}: ${elapsedMs} ms, ${issues.length} issues`,
+  );
+}
 
 for (const [name, suite] of Object.entries(SUITES)) {
   if (only !== undefined && only !== name) continue;
@@ -172,3 +180,5 @@ for (const [name, suite] of Object.entries(SUITES)) {
     row([...counts, "0", ""], question);
   }
 }
+await runtime.close();
+rmSync(scratch, { recursive: true });

@@ -27,12 +27,12 @@ const search = tool({
   description:
     "Searches the documents, and gives the passages that best answer a question or match some words.",
   input: z.object({ query: z.string().min(1) }),
-  execute: async ({ query }, { signal }: Context, folder: string) => {
+  execute: async ({ query }, context: Context, folder: string) => {
     const plan = planQuery(query);
     const [phrase, keyword, proximity] = await Promise.all([
-      byPhrase(folder, plan, signal),
-      byKeyword(folder, plan, signal),
-      byProximity(folder, plan, signal),
+      byPhrase(folder, plan, context),
+      byKeyword(folder, plan, context),
+      byProximity(folder, plan, context),
     ]);
     return (
       listed(select(plan, { phrase, keyword, proximity }).quotations) || "Nothing matches. Try other words."

@@ -26,7 +26,7 @@ function quote(quotation: Quotation): string {
 function coverage({ filesRead, unread, notSearched, omitted }: Draft): string {
   return [
     `- Files read: ${filesRead}.`,
-    ...(omitted > 0 ? [`- Up to ${omitted} more files match and are not quoted.`] : []),
+    ...(omitted > 0 ? [`- At least ${omitted} more files match and are not quoted.`] : []),
     ...notSearched.map(({ search, reason }) => `- Not searched ${code(search)}: ${plain(reason)}`),
     ...unread.map(({ file, reason }) => `- Could not read ${code(file)}: ${plain(reason)}`),
   ].join("\n");

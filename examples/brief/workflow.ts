@@ -12,7 +12,7 @@ export { exploration } from "./exploration.ts";
 const NO_NOTES: Notes = { terms: [], leads: [] };
 
 const gather = workflow<Request>("gather")
-  .step("survey", ({ input }, { signal }) => survey(input.folder, signal))
+  .step("survey", ({ input }, context) => survey(input.folder, context))
   .route("notes", (_, { model }) => (model ? "agent" : "none"), {
     agent: gatherer,
     none: () => ({ output: NO_NOTES }),
@@ -28,9 +28,9 @@ const brief = workflow("brief", { input: Request, budget: { tokens: 900_000, cal
   .parallel(
     "found",
     {
-      byPhrase: ({ input, evidence }, { signal }) => byPhrase(input.folder, evidence.query, signal),
-      byKeyword: ({ input, evidence }, { signal }) => byKeyword(input.folder, evidence.query, signal),
-      byProximity: ({ input, evidence }, { signal }) => byProximity(input.folder, evidence.query, signal),
+      byPhrase: ({ input, evidence }, context) => byPhrase(input.folder, evidence.query, context),
+      byKeyword: ({ input, evidence }, context) => byKeyword(input.folder, evidence.query, context),
+      byProximity: ({ input, evidence }, context) => byProximity(input.folder, evidence.query, context),
     },
     { join: quorum(2), timeout: "10m" },
   )

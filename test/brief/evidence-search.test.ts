@@ -11,6 +11,7 @@ import {
   select,
 } from "../../examples/brief/evidence/index.ts";
 import { docxOf, folderWith, paragraph, pdfOf } from "../documents/fixtures.ts";
+import { surveyed } from "./surveyed.ts";
 
 async function searchAll(
   folder: string,
@@ -18,7 +19,12 @@ async function searchAll(
   extra: string[] = [],
 ): Promise<[Hit[], Hit[], Hit[]]> {
   const query = planQuery(question, extra);
-  return Promise.all([byPhrase(folder, query), byKeyword(folder, query), byProximity(folder, query)]);
+  const library = await surveyed(folder);
+  return Promise.all([
+    byPhrase(folder, query, library),
+    byKeyword(folder, query, library),
+    byProximity(folder, query, library),
+  ]);
 }
 
 async function ask(folder: string, question: string, extra: string[] = []): Promise<Quotation[]> {
@@ -131,6 +137,14 @@ describe("facts", () => {
   ])("answers %s", async (question, answer) => {
     const folder = folderWith({ "a.txt": `Nothing here.\n\n${answer}\n\nNor here.` });
     expect((await ask(folder, question)).map(({ quote }) => quote)).toEqual([answer]);
+  });
+
+  test("a lettered item on the same line is a sentence of its own", async () => {
+    const folder = folderWith({
+      "a.txt": "(i) The heron fishes at dawn. (ii) The walrus sleeps on the ice.",
+    });
+    const [best] = await ask(folder, "Where does the walrus sleep?");
+    expect(best?.quote).toBe("(ii) The walrus sleeps on the ice.");
   });
 
   test("a quotation from one endless line is bounded and holds the match", async () => {

@@ -12,6 +12,7 @@ import {
   survey,
 } from "../../examples/brief/evidence/index.ts";
 import { docxOf, folderWith, paragraph, pdfOf } from "../documents/fixtures.ts";
+import { surveyed } from "./surveyed.ts";
 
 async function located(folder: string, file: string, quote: string): Promise<Quotation> {
   const quotation = await locate(folder, file, quote);
@@ -21,7 +22,7 @@ async function located(folder: string, file: string, quote: string): Promise<Quo
 
 test("survey accounts for every file, and for pages without text", async () => {
   const folder = folderWith({ "a.txt": "Text", "b.txt": "", "c.pdf": pdfOf([["Typed"], []]), ".env": "x" });
-  expect(await survey(folder)).toEqual({
+  expect(await survey(folder, await surveyed(folder))).toEqual({
     read: 2,
     unread: [
       { file: ".env", reason: "it is hidden" },
@@ -33,20 +34,23 @@ test("survey accounts for every file, and for pages without text", async () => {
 
 test("searches see files that were changed, added or removed", async () => {
   const folder = folderWith({ "a.txt": "The heron is grey.", "b.txt": "The heron is tall." });
+  const library = await surveyed(folder);
   const quotes = async (): Promise<string[]> =>
-    (await byKeyword(folder, planQuery("heron"))).map(({ quote }) => quote);
+    (await byKeyword(folder, planQuery("heron"), library)).map(({ quote }) => quote);
   expect(await quotes()).toHaveLength(2);
   writeFileSync(join(folder, "a.txt"), "The heron is purple.");
   writeFileSync(join(folder, "c.txt"), "The heron is gone.");
   rmSync(join(folder, "b.txt"));
+  await survey(folder, library);
   expect(await quotes()).toEqual(["The heron is purple.", "The heron is gone."]);
 });
 
 test("an aborted search does not fail the one beside it", async () => {
   const folder = folderWith({ "a.txt": "The heron is grey." });
+  const library = await surveyed(folder);
   const controller = new AbortController();
   const searches = [controller.signal, undefined].map((signal) =>
-    byKeyword(folder, planQuery("heron"), signal),
+    byKeyword(folder, planQuery("heron"), { ...library, signal }),
   );
   controller.abort(new Error("stop"));
   expect(await Promise.allSettled(searches)).toMatchObject([

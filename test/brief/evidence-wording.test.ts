@@ -9,13 +9,15 @@ import {
   select,
 } from "../../examples/brief/evidence/index.ts";
 import { folderWith } from "../documents/fixtures.ts";
+import { surveyed } from "./surveyed.ts";
 
 async function ask(files: Record<string, string>, question: string): Promise<Quotation[]> {
   const [folder, query] = [folderWith(files), planQuery(question)];
+  const library = await surveyed(folder);
   const [phrase, keyword, proximity] = await Promise.all([
-    byPhrase(folder, query),
-    byKeyword(folder, query),
-    byProximity(folder, query),
+    byPhrase(folder, query, library),
+    byKeyword(folder, query, library),
+    byProximity(folder, query, library),
   ]);
   return select(query, { phrase, keyword, proximity }).quotations;
 }

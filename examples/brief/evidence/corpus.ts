@@ -1,164 +1,86 @@
-import { join } from "node:path";
-import {
-  type Document,
-  type ListedFile,
-  listFolder,
-  pacer,
-  readDocument,
-  resolveFolder,
-  type Unread,
-} from "keelson/documents";
-import { type SplitText, splitText } from "./sentences.ts";
+import type { Document, Pace } from "keelson/documents";
+import { readListed } from "./library.ts";
+import { MARGIN_CHARS, type Range, type SplitText, splitText } from "./sentences.ts";
+import type { Shortlist, Stretch } from "./shortlist.ts";
 import { Vocabulary } from "./vocabulary.ts";
 
-/** Text held for one folder, and for all the others together. Memory is about six bytes a character. */
-const MAX_CHARS = 256_000_000;
-const MAX_SPELLINGS = 3_000_000;
-const MAX_FOLDERS = 4;
-const FULL = "the folder holds more text than can be searched at once; search its subfolders separately";
+/** A file's opening says what it is, and whose. */
+const OPENING_CHARS = 2000;
+/** The size and number of the pieces that show how the folder is usually worded. */
+const SAMPLE_CHARS = 2500;
+const SAMPLES = 300;
 
-/** A file that was read and indexed. */
+/** A file, with the sentences of it that are read closely. */
 export interface Source extends SplitText {
   readonly file: string;
   readonly document: Document;
+  readonly stretches: readonly Stretch[];
 }
 
-/** A folder at one moment. The same object is returned for as long as nothing in the folder changes. */
+/** The part of a folder that is read closely for one query. */
 export interface Corpus {
   readonly sources: readonly Source[];
-  readonly unread: readonly Unread[];
   readonly vocabulary: Vocabulary;
+  /** Sentences from all over those files, whatever the query. What the index found would be a biased sample. */
+  readonly sample: readonly SplitText[];
+  /** About how many sentences the whole folder has. */
+  readonly sentenceCount: number;
 }
 
-/** What a folder holds. */
-export interface Survey {
-  /** How many files were read. */
-  read: number;
-  /** Every file, folder or set of pages that is not searched. */
-  unread: Unread[];
+/** The opening, the headings, and each stretch with its margins. */
+function rangesOf(document: Document, stretches: readonly Stretch[]): Range[] {
+  const wanted: Range[] = [
+    [0, OPENING_CHARS],
+    ...document.headings.map(({ start, end }): Range => [start, end]),
+    ...stretches.map(({ start, end }): Range => [Math.max(0, start - MARGIN_CHARS), end + MARGIN_CHARS]),
+  ];
+  return merged(wanted, document);
 }
 
-interface Shelf {
-  readonly vocabulary: Vocabulary;
-  readonly entries: Map<string, { readonly stamp: string; readonly content: Source | Unread }>;
-  /** Characters ever indexed, including those of files since changed, whose words stay in the vocabulary. */
-  indexedChars: number;
-  liveChars: number;
-  latest?: { readonly signature: string; readonly corpus: Corpus };
-}
-
-/** By folder, least recently used first. */
-const shelves = new Map<string, Shelf>();
-const refreshes = new Map<string, Promise<Corpus>>();
-
-/** Reads and indexes a folder, and says what could not be read. Throws `FolderError`. */
-export async function survey(folder: string, signal?: AbortSignal): Promise<Survey> {
-  const { sources, unread } = await loadCorpus(folder, signal);
-  return { read: sources.length, unread: unread.map((entry) => ({ ...entry })) };
-}
-
-/** The folder as it is on disk now. Only files that changed since the last call are read again. */
-export async function loadCorpus(folder: string, signal?: AbortSignal): Promise<Corpus> {
-  const root = await resolveFolder(folder);
-  // Callers take turns and each keeps its own signal: one that aborts leaves its progress to the next.
-  for (let other = refreshes.get(root); other !== undefined; other = refreshes.get(root)) {
-    await settled(other, signal);
+/** In order, apart from each other, and within the text. */
+function merged(wanted: Range[], { text }: Document): Range[] {
+  const ranges: Range[] = [];
+  for (const [from, to] of wanted.sort((a, b) => a[0] - b[0])) {
+    const last = ranges.at(-1);
+    if (last !== undefined && from <= last[1]) last[1] = Math.max(last[1], Math.min(to, text.length));
+    else if (from < text.length) ranges.push([from, Math.min(to, text.length)]);
   }
-  signal?.throwIfAborted();
-  const mine = refresh(root, signal).finally(() => refreshes.delete(root));
-  refreshes.set(root, mine);
-  return mine;
+  return ranges;
 }
 
-/** Resolves when `work` ends, however it ends; rejects as soon as `signal` aborts. */
-export function settled(work: Promise<unknown>, signal: AbortSignal | undefined): Promise<void> {
-  return new Promise((resolve, reject): void => {
-    const abort = (): void => reject(signal?.reason);
-    const done = (): void => {
-      signal?.removeEventListener("abort", abort);
-      resolve();
-    };
-    work.then(done, done);
-    if (signal?.aborted) abort();
-    else signal?.addEventListener("abort", abort, { once: true });
-  });
+async function sampleOf(
+  sources: readonly Source[],
+  vocabulary: Vocabulary,
+  pace: Pace,
+): Promise<SplitText[]> {
+  const chars = sources.reduce((sum, { document }) => sum + document.text.length, 0);
+  const stride = Math.max(SAMPLE_CHARS, Math.ceil(chars / SAMPLES));
+  const sample: SplitText[] = [];
+  let at = 0;
+  for (const { document } of sources) {
+    const ranges: Range[] = [];
+    for (; at < document.text.length; at += stride) ranges.push([at, at + SAMPLE_CHARS]);
+    at -= document.text.length;
+    if (ranges.length > 0) sample.push(await splitText(document, merged(ranges, document), vocabulary, pace));
+  }
+  return sample;
 }
 
-async function refresh(root: string, signal: AbortSignal | undefined): Promise<Corpus> {
-  const { files, skipped } = await listFolder(root, { signal });
-  const shelf = takeShelf(root);
-  const signature = JSON.stringify([files, skipped]);
-  if (shelf.latest?.signature === signature) return shelf.latest.corpus;
-
-  const present = new Set(files.map(({ file }) => file));
-  for (const file of shelf.entries.keys()) if (!present.has(file)) shelf.entries.delete(file);
+/** Reads what is on a shortlist from the files as they are now, so that every quotation is true to its file. */
+export async function corpusOf({ root, files, whole }: Shortlist, pace: Pace): Promise<Corpus> {
+  const vocabulary = new Vocabulary();
   const sources: Source[] = [];
-  const unread: Unread[] = [...skipped];
-  let chars = 0;
+  let sentences = 0;
   for (const listed of files) {
-    const content = await contentOf(root, listed, shelf, MAX_CHARS - chars, signal);
-    if ("reason" in content) {
-      unread.push(content);
-      continue;
-    }
-    sources.push(content);
-    chars += content.document.text.length;
-    const pages = content.document.pagesWithoutText ?? [];
-    if (pages.length > 0) unread.push({ file: listed.file, reason: describeTextless(pages) });
-  }
-  unread.sort((a, b) => (a.file < b.file ? -1 : 1));
-  shelf.liveChars = chars;
-  shelf.latest = { signature, corpus: { sources, unread, vocabulary: shelf.vocabulary } };
-  return shelf.latest.corpus;
-}
-
-async function contentOf(
-  root: string,
-  { file, stamp }: ListedFile,
-  shelf: Shelf,
-  roomChars: number,
-  signal: AbortSignal | undefined,
-): Promise<Source | Unread> {
-  const known = shelf.entries.get(file);
-  if (known?.stamp === stamp) return known.content;
-  shelf.entries.delete(file);
-  const reading = await readDocument(join(root, file), { signal });
-  let content: Source | Unread;
-  if (reading.status === "unread") content = { file, reason: reading.reason };
-  else {
+    const reading = await readListed(root, listed);
+    if (reading.status === "unread") continue;
     const { document } = reading;
-    if (document.text.length > roomChars) return { file, reason: FULL };
-    // One file may take half of the room that is left, so a dump of identifiers cannot shut out the rest.
-    const maxSpellings = (shelf.vocabulary.spellings.length + MAX_SPELLINGS) / 2;
-    const split = await splitText(document, shelf.vocabulary, maxSpellings, pacer(signal));
-    content = split
-      ? { file, document, ...split }
-      : { file, reason: "it has too many different words to index" };
-    if (split) shelf.indexedChars += document.text.length;
+    const ranges = rangesOf(document, listed.stretches);
+    const split = await splitText(document, ranges, vocabulary, pace);
+    sources.push({ file: listed.file, document, stretches: listed.stretches, ...split });
+    const read = ranges.reduce((sum, [from, to]) => sum + to - from, 0);
+    sentences += (split.sentences.length * document.text.length) / read;
   }
-  shelf.entries.set(file, { stamp, content });
-  return content;
-}
-
-function takeShelf(root: string): Shelf {
-  const known = shelves.get(root);
-  shelves.delete(root);
-  let heldChars = [...shelves.values()].reduce((sum, other) => sum + other.indexedChars, 0);
-  for (const [oldest, other] of shelves) {
-    if (shelves.size < MAX_FOLDERS && heldChars <= MAX_CHARS) break;
-    shelves.delete(oldest);
-    heldChars -= other.indexedChars;
-  }
-  const mostlyStale = known?.latest !== undefined && known.indexedChars > 2 * known.liveChars + 1_000_000;
-  const shelf: Shelf =
-    known !== undefined && !mostlyStale
-      ? known
-      : { vocabulary: new Vocabulary(), entries: new Map(), indexedChars: 0, liveChars: 0 };
-  shelves.set(root, shelf);
-  return shelf;
-}
-
-function describeTextless(pages: readonly number[]): string {
-  const shown = pages.slice(0, 10).join(", ") + (pages.length > 10 ? ` and ${pages.length - 10} more` : "");
-  return `no text was found on ${pages.length === 1 ? "page" : "pages"} ${shown}; the rest was read`;
+  const sentenceCount = (sentences * whole.sources) / Math.max(1, sources.length);
+  return { sources, vocabulary, sample: await sampleOf(sources, vocabulary, pace), sentenceCount };
 }

@@ -2,13 +2,15 @@ import type { Pace } from "keelson/documents";
 import type { Corpus, Source } from "./corpus.ts";
 import type { Match } from "./matching.ts";
 import type { FileMatches, WeighedTerm } from "./presence.ts";
+import type { SplitText } from "./sentences.ts";
 import { distance, runsIntoNoun, tightestGroup } from "./spacing.ts";
 
 const MIN_SEEDS = 8;
 const MAX_SEEDS = 400;
+/** A bare label ("Governing Law.") shows nothing of the usual wording, and would make any wording seem typical. */
+const MIN_COMPANY = 3;
 const PROFILE_KEYS = 16;
 const REACH_WORDS = 20;
-const BACKGROUND_SENTENCES = 4000;
 
 /**
  * The words that keep company with the question's topics in this folder (pseudo-relevance feedback).
@@ -87,7 +89,9 @@ async function findSeeds(
       const spread = distance(corpus, source, group[0]?.word ?? 0, group.at(-1)?.word ?? 0);
       if (group.length < topics.length || spread > topics.length + 1 || runsIntoNoun(corpus, source, group))
         continue;
-      seeds.push(keysOf(corpus, source, sentence, group));
+      const keys = keysOf(corpus, source, sentence, group);
+      if (keys.size < topics.length + MIN_COMPANY) continue;
+      seeds.push(keys);
       break;
     }
   }
@@ -95,13 +99,9 @@ async function findSeeds(
 }
 
 async function sampleSentences(corpus: Corpus, pace: Pace): Promise<Set<string>[]> {
-  const total = corpus.sources.reduce((sum, source) => sum + source.sentences.length, 0);
-  const stride = Math.ceil(total / BACKGROUND_SENTENCES);
   const sample: Set<string>[] = [];
-  let at = 0;
-  for (const source of corpus.sources) {
-    for (; at < source.sentences.length; at += stride) sample.push(keysOf(corpus, source, at));
-    at -= source.sentences.length;
+  for (const text of corpus.sample) {
+    for (const at of text.sentences.keys()) sample.push(keysOf(corpus, text, at));
     await pace();
   }
   return sample;
@@ -109,7 +109,7 @@ async function sampleSentences(corpus: Corpus, pace: Pace): Promise<Set<string>[
 
 function keysOf(
   corpus: Corpus,
-  source: Source,
+  source: SplitText,
   sentence: number,
   around: readonly Match[] = [],
 ): Set<string> {

@@ -1,9 +1,11 @@
 import { foldWord, type Pace, pacer, termOf, wordsOf } from "keelson/documents";
-import { type Corpus, loadCorpus, type Source, settled } from "./corpus.ts";
+import { type Corpus, corpusOf, type Source } from "./corpus.ts";
 import { learnProfile, type Profile } from "./feedback.ts";
+import type { Library } from "./library.ts";
 import { findMatches, type Matches } from "./matching.ts";
 import type { FileMatches, WeighedTerm } from "./presence.ts";
 import type { Query, Term } from "./query.ts";
+import { type Shortlist, shortlistOf } from "./shortlist.ts";
 
 const OPENING_WORDS = 150;
 const FRAME_WEIGHT = 0.15;
@@ -17,19 +19,32 @@ export interface Field {
   readonly profile: Profile | undefined;
 }
 
-/** Only the latest query is kept, which is enough for searches that run side by side. */
-const latest = new WeakMap<Corpus, { readonly key: string; readonly field: Promise<Field> }>();
+/** Only the latest is kept, which is enough for searches that run side by side. */
+let latest: { readonly key: string; readonly field: Promise<Field> } | undefined;
 
-/** The field of `query` over the folder as it is now. */
-export async function loadField(folder: string, query: Query, signal?: AbortSignal): Promise<Field> {
-  const corpus = await loadCorpus(folder, signal);
-  const key = JSON.stringify(query);
-  const known = latest.get(corpus);
+/** The field of `query` over what the folder's index finds for it. */
+export async function loadField(folder: string, query: Query, library: Library): Promise<Field> {
+  const shortlist = await shortlistOf(folder, query, library);
+  const key = JSON.stringify([query, shortlist]);
   // Shared work takes no signal, or a cancelled search would fail the ones that are waiting with it.
-  const field = known?.key === key ? known.field : buildField(corpus, query, pacer());
-  latest.set(corpus, { key, field });
-  await settled(field, signal);
+  if (latest?.key !== key) latest = { key, field: buildField(shortlist, query, pacer()) };
+  const { field } = latest;
+  await settled(field, library.signal);
   return field;
+}
+
+/** Resolves when `work` ends, however it ends; rejects as soon as `signal` aborts. */
+function settled(work: Promise<unknown>, signal: AbortSignal | undefined): Promise<void> {
+  return new Promise((resolve, reject): void => {
+    const abort = (): void => reject(signal?.reason);
+    const done = (): void => {
+      signal?.removeEventListener("abort", abort);
+      resolve();
+    };
+    work.then(done, done);
+    if (signal?.aborted) abort();
+    else signal?.addEventListener("abort", abort, { once: true });
+  });
 }
 
 interface Tally {
@@ -40,11 +55,11 @@ interface Tally {
   capitalised: number;
 }
 
-async function buildField(corpus: Corpus, query: Query, pace: Pace): Promise<Field> {
+async function buildField(shortlist: Shortlist, query: Query, pace: Pace): Promise<Field> {
+  const corpus = await corpusOf(shortlist, pace);
   const found = await findMatches(corpus, query, pace);
   const tallies = query.terms.map((): Tally => ({ sentences: 0, files: 0, inner: 0, capitalised: 0 }));
   const files: FileMatches[] = [];
-  let sentenceCount = 1;
   for (const [index, source] of corpus.sources.entries()) {
     const matches = found[index] ?? new Map();
     const before = tallies.map(({ sentences }) => sentences);
@@ -57,16 +72,18 @@ async function buildField(corpus: Corpus, query: Query, pace: Pace): Promise<Fie
       return tallies[at]?.sentences === (before[at] ?? 0) + 1 ? "once" : "body";
     });
     files.push({ source, matches, presence });
-    sentenceCount += source.sentences.length;
   }
+  const { counts, whole } = shortlist;
   const roles = rolesOf(query, tallies);
-  const rarities = tallies.map(({ sentences }) => rarity(sentences, sentenceCount));
+  const rarities = tallies.map(({ sentences }, at) =>
+    rarity(Math.max(sentences, counts[at]?.chunks ?? 0), corpus.sentenceCount + 1),
+  );
   const total = (frame: boolean): number =>
     rarities.reduce((sum, each, at) => ((roles[at] === "frame") === frame ? sum + each : sum), 0);
   // However many frame words there are, and however rare, together they stay a small part of the question.
   const frameWeight = FRAME_WEIGHT * Math.min(1, total(false) / total(true));
   const terms = query.terms.map((term, at): WeighedTerm => {
-    const fileCount = tallies[at]?.files ?? 0;
+    const fileCount = Math.max(tallies[at]?.files ?? 0, counts[at]?.sources ?? 0);
     const role = roles[at] ?? term.role;
     const weight = (rarities[at] ?? 0) * (role === "frame" ? frameWeight : 1);
     return {
@@ -74,7 +91,7 @@ async function buildField(corpus: Corpus, query: Query, pace: Pace): Promise<Fie
       role,
       weight,
       occurs: fileCount > 0,
-      pervasive: fileCount >= Math.max(3, files.length * 0.4),
+      pervasive: fileCount >= Math.max(3, whole.sources * 0.4),
     };
   });
   return { corpus, query, terms, files, profile: await learnProfile(corpus, terms, files, pace) };

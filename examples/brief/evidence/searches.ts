@@ -1,33 +1,31 @@
 import { pacer } from "keelson/documents";
 import { type Field, loadField } from "./field.ts";
 import { collectHits, type Hit, type Scorer } from "./hits.ts";
+import type { Library } from "./library.ts";
 import type { Match } from "./matching.ts";
 import type { FileMatches } from "./presence.ts";
 import type { Query } from "./query.ts";
 import { distance } from "./spacing.ts";
 
-const SATURATION = 1.2;
-const LENGTH_PENALTY = 0.4;
-const USUAL_SENTENCE_WORDS = 25;
 const WINDOW_WORDS = 30;
 
 /** Finds the question's wording: runs of its terms that stand side by side, best in the order asked. */
-export function byPhrase(folder: string, query: Query, signal?: AbortSignal): Promise<Hit[]> {
-  return search(folder, query, scorePhrases, signal);
+export function byPhrase(folder: string, query: Query, library: Library): Promise<Hit[]> {
+  return search(folder, query, scorePhrases, library);
 }
 
-/** Ranks sentences by BM25, in any word order, counting the headings above them. */
-export function byKeyword(folder: string, query: Query, signal?: AbortSignal): Promise<Hit[]> {
-  return search(folder, query, scoreKeywords, signal);
+/** Ranks sentences by the terms that they and their headings hold, in any order, and by the index's BM25. */
+export function byKeyword(folder: string, query: Query, library: Library): Promise<Hit[]> {
+  return search(folder, query, scoreKeywords, library);
 }
 
 /** Finds the places where most terms crowd together, across the ends of sentences. */
-export function byProximity(folder: string, query: Query, signal?: AbortSignal): Promise<Hit[]> {
-  return search(folder, query, scoreCrowding, signal);
+export function byProximity(folder: string, query: Query, library: Library): Promise<Hit[]> {
+  return search(folder, query, scoreCrowding, library);
 }
 
-async function search(folder: string, query: Query, scorer: Scorer, signal?: AbortSignal): Promise<Hit[]> {
-  return collectHits(await loadField(folder, query, signal), scorer, pacer(signal));
+async function search(folder: string, query: Query, scorer: Scorer, library: Library): Promise<Hit[]> {
+  return collectHits(await loadField(folder, query, library), scorer, pacer(library.signal));
 }
 
 /** A term in the file's name is true of every sentence there, so it hardly tells them apart. */
@@ -59,17 +57,13 @@ function scorePhrases(field: Field, file: FileMatches, sentence: number): number
 }
 
 function scoreKeywords(field: Field, file: FileMatches, sentence: number): number {
-  const { first = 0, end = 0 } = file.source.sentences[sentence] ?? {};
-  const damping = SATURATION * (1 - LENGTH_PENALTY + (LENGTH_PENALTY * (end - first)) / USUAL_SENTENCE_WORDS);
-  const seen = new Map<number, { count: number; weight: number }>();
-  for (const match of [...(file.matches.get(sentence) ?? []), ...headingMatches(file, sentence)]) {
-    const { count = 0, weight = 0 } = seen.get(match.term) ?? {};
-    seen.set(match.term, { count: count + 1, weight: Math.max(weight, weigh(field, file, match)) });
-  }
-  let score = 0;
-  for (const { count, weight } of seen.values())
-    score += (weight * count * (SATURATION + 1)) / (count + damping);
-  return score;
+  const { offsets, sentences, stretches } = file.source;
+  const weights: number[] = [];
+  for (const match of [...(file.matches.get(sentence) ?? []), ...headingMatches(file, sentence)])
+    weights[match.term] = Math.max(weights[match.term] ?? 0, weigh(field, file, match));
+  const at = offsets[sentences[sentence]?.first ?? 0] ?? 0;
+  const ranked = stretches.find(({ start, end }) => start <= at && at < end)?.score ?? 0;
+  return weights.reduce((sum, weight) => sum + weight, 0) * (1 + ranked);
 }
 
 function scoreCrowding(field: Field, file: FileMatches, sentence: number): number {

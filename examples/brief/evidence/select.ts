@@ -1,3 +1,4 @@
+import { fuseRanks } from "keelson";
 import { contradictions } from "./contradictions.ts";
 import type { Hit } from "./hits.ts";
 import type { Query } from "./query.ts";
@@ -10,7 +11,7 @@ const MAX_DISSENTERS = 4;
 /** Shares of the best passage's support: to be shown, and to be shown because it disagrees. */
 const CONTENDER = 0.82;
 const DISSENTER = 0.7;
-const RANK_DAMPING = 10;
+const RANK_DAMPING = 9;
 /** Agreement between searches settles near ties; it never outweighs a better answer. */
 const AGREEMENT_WEIGHT = 0.4;
 
@@ -24,8 +25,8 @@ export interface Selection {
 
 interface Fused {
   readonly quotation: Quotation;
-  support: number;
-  votes: number;
+  readonly support: number;
+  readonly votes: number;
 }
 
 /**
@@ -44,19 +45,22 @@ export function select(query: Query, results: Readonly<Record<string, readonly H
 
 /** Reciprocal rank fusion. The outcome does not depend on the order in which searches finished. */
 function fuse(results: Readonly<Record<string, readonly Hit[]>>): Fused[] {
-  const fused = new Map<string, Fused>();
-  for (const name of Object.keys(results).sort()) {
-    for (const [rank, hit] of (results[name] ?? []).toSorted((a, b) => b.score - a.score).entries()) {
-      const { score: _score, answeringFiles: _files, support, ...quotation } = hit;
-      const key = `${hit.start}:${hit.end}:${hit.file}`;
-      const entry = fused.get(key) ?? { quotation, support, votes: 0 };
-      entry.support = Math.max(entry.support, support);
-      entry.votes += 1 / (RANK_DAMPING + rank);
-      fused.set(key, entry);
-    }
-  }
+  const lists = Object.keys(results)
+    .sort()
+    .map((name) => (results[name] ?? []).toSorted((a, b) => b.score - a.score));
+  const keyOf = ({ start, end, file }: Hit): string => `${start}:${end}:${file}`;
+  const supports = new Map(
+    lists
+      .flat()
+      .sort((a, b) => a.support - b.support)
+      .map((hit) => [keyOf(hit), hit.support]),
+  );
+  const fused = fuseRanks(lists, keyOf, RANK_DAMPING).map(({ item, score: votes }): Fused => {
+    const { score: _score, answeringFiles: _files, support, ...quotation } = item;
+    return { quotation, support: supports.get(keyOf(item)) ?? support, votes };
+  });
   const merit = ({ support, votes }: Fused): number => support + AGREEMENT_WEIGHT * votes;
-  return [...fused.values()].sort((a, b) => merit(b) - merit(a));
+  return fused.sort((a, b) => merit(b) - merit(a));
 }
 
 function selectPassages(query: Query, ranked: readonly Fused[]): Selection {

@@ -2,7 +2,11 @@ import type { Document, Heading, Pace } from "keelson/documents";
 import { eachWord } from "keelson/documents";
 import type { Spelling, Vocabulary } from "./vocabulary.ts";
 
+/** What a range should have on each side of the text that is wanted, which may begin or end inside a sentence. */
+export const MARGIN_CHARS = 600;
 const STRIDE_CHARS = 16 * 1024;
+/** The most words that one run of letters, begun at a range's end, can be split into. */
+const OVERRUN_WORDS = 120;
 const LONG_SENTENCE_WORDS = 90;
 const MAX_SENTENCE_WORDS = 160;
 const MAX_LABEL_WORDS = 10;
@@ -30,20 +34,30 @@ export interface SplitText {
   readonly sentences: readonly Sentence[];
 }
 
-/** Splits a document in one pass. Undefined if that would take the vocabulary past `maxSpellings`. */
+/** Characters `[from, to)` of a document. */
+export type Range = [from: number, to: number];
+
+/** Splits some ranges of a document, which are in order. A sentence that is cut in a margin is left out. */
 export async function splitText(
   document: Document,
+  ranges: readonly Range[],
   vocabulary: Vocabulary,
-  maxSpellings: number,
   pace: Pace,
-): Promise<SplitText | undefined> {
-  const splitter = new Splitter(document);
+): Promise<SplitText> {
+  const { text } = document;
+  const splitter = new Splitter(
+    document,
+    ranges.reduce((sum, [from, to]) => sum + to - from + OVERRUN_WORDS, 0),
+  );
   const visit = (word: string, offset: number): void =>
     splitter.add(vocabulary.intern(word), offset, word.length);
-  for (let at = 0; at < document.text.length; ) {
-    at = eachWord(document.text, visit, at, at + STRIDE_CHARS);
-    if (vocabulary.spellings.length > maxSpellings) return undefined;
-    await pace();
+  for (const [from, to] of ranges) {
+    let at = from;
+    while (at < to) {
+      at = eachWord(text, visit, at, Math.min(to, at + STRIDE_CHARS));
+      await pace();
+    }
+    if (at < text.length) splitter.skip();
   }
   return splitter.finish();
 }
@@ -66,14 +80,17 @@ class Splitter {
   #paragraph = 0;
   /** So far the open sentence is only numbering and capitalised words, like "12. Late Payment". */
   #isLabel = true;
+  /** Text has been skipped since the last word; the open sentence began with the first word after a skip. */
+  #skipped = false;
+  #isFragment = false;
 
-  constructor(document: Document) {
+  constructor(document: Document, maxWords: number) {
     this.#text = document.text;
     this.#headings = document.headings;
     this.#isPdf = document.format === "pdf";
     // Pages of memory that are never written cost nothing, and `finish` trims them.
-    this.#words = new Uint32Array(document.text.length);
-    this.#offsets = new Uint32Array(document.text.length);
+    this.#words = new Uint32Array(maxWords);
+    this.#offsets = new Uint32Array(maxWords);
   }
 
   add(word: Spelling, offset: number, length: number): void {
@@ -83,9 +100,11 @@ class Splitter {
     const open = this.#sentences[this.#sentences.length - 1];
     const size = this.#count - (open?.first ?? 0);
 
-    if (open === undefined || heading !== this.#heading || size >= MAX_SENTENCE_WORDS) {
-      if (heading !== this.#heading) this.#paragraph++;
+    if (open === undefined || this.#skipped || heading !== this.#heading || size >= MAX_SENTENCE_WORDS) {
+      if (this.#skipped || heading !== this.#heading) this.#paragraph++;
       this.#open(heading);
+      this.#isFragment = this.#skipped;
+      this.#skipped = false;
     } else if (offset - this.#previousEnd !== 1 || this.#text.charCodeAt(this.#previousEnd) !== 32) {
       const gap = this.#text.slice(this.#previousEnd, offset);
       const boundary = heading === undefined ? this.#boundary(gap, word, size) : "none";
@@ -107,7 +126,24 @@ class Splitter {
     this.#previousEnd = offset + length;
   }
 
+  /** Says that the next word does not follow the last. */
+  skip(): void {
+    if (!this.#skipped) this.#dropOpen();
+    this.#skipped = true;
+  }
+
+  /** Headings are read whole, so they stay. So does a sentence that reaches past the margin, into what was wanted. */
+  #dropOpen(): void {
+    const { level, first = 0 } = this.#sentences.at(-1) ?? {};
+    if (level === 0 && this.#previousEnd - (this.#offsets[first] ?? 0) < MARGIN_CHARS) {
+      this.#sentences.pop();
+      this.#count = first;
+    }
+    this.#isFragment = false;
+  }
+
   finish(): SplitText {
+    if (this.#isFragment) this.#dropOpen();
     const last = this.#sentences.at(-1);
     if (last !== undefined) last.end = this.#count;
     const [words, offsets] = [this.#words.slice(0, this.#count), this.#offsets.slice(0, this.#count)];
@@ -115,6 +151,7 @@ class Splitter {
   }
 
   #open(heading: Heading | undefined): void {
+    if (this.#isFragment) this.#dropOpen();
     const last = this.#sentences.at(-1);
     if (last !== undefined) last.end = this.#count;
     const level = heading?.level ?? 0;
@@ -141,7 +178,9 @@ class Splitter {
       const wrapped = lineChars > SHORT_LINE_CHARS && (this.#isPdf || lineChars < UNWRAPPED_LINE_CHARS);
       if (!runsOn && !wrapped && !gap.includes(",")) return "sentence";
     }
-    if (stops && !abbreviated && (feed !== -1 || !next.lowerCase || gap.includes("`"))) return "sentence";
+    const isItem = gap.endsWith("(") && /^([a-z]|[ivx]{2,5})$/.test(next.folded);
+    if (stops && !abbreviated && (feed !== -1 || !next.lowerCase || isItem || gap.includes("`")))
+      return "sentence";
     return size >= LONG_SENTENCE_WORDS && (feed !== -1 || gap.includes(";")) ? "sentence" : "none";
   }
 }

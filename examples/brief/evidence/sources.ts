@@ -1,6 +1,14 @@
 import { posix } from "node:path";
-import { offsetAt, type Position, positionAt, type Reading, readInFolder } from "keelson/documents";
-import { loadCorpus, type Source } from "./corpus.ts";
+import {
+  type Document,
+  listFolder,
+  offsetAt,
+  type Position,
+  positionAt,
+  type Reading,
+  readInFolder,
+} from "keelson/documents";
+import { readListed } from "./library.ts";
 import { describePosition, type Quotation, quotationOf } from "./quotation.ts";
 
 const PASSAGE_CHARS = 4000;
@@ -103,13 +111,19 @@ function faultOf(quotation: Quotation, reading: Reading): string | undefined {
   return wrong && `has the wrong ${wrong}: it is at ${describePosition(actual)}`;
 }
 
-/** Looks among the surveyed files rather than on disk, so no path can reach a hidden or outside file. */
-async function findSource(folder: string, file: string, signal?: AbortSignal): Promise<Source | string> {
-  const { sources, unread } = await loadCorpus(folder, signal);
+/** Looks among the listed files rather than on disk, so no path can reach a hidden or outside file. */
+async function findSource(
+  folder: string,
+  file: string,
+  signal?: AbortSignal,
+): Promise<{ file: string; document: Document } | string> {
+  const { root, files, skipped } = await listFolder(folder, { signal });
   const canonical = (path: string): string => posix.normalize(path.replaceAll("\\", "/")).normalize("NFC");
   const isMeant = (entry: { file: string }): boolean => canonical(entry.file) === canonical(file);
-  const source = sources.find((each) => each.file === file) ?? sources.find(isMeant);
-  return source ?? unread.find(isMeant)?.reason ?? "the folder has no such file";
+  const listed = files.find((each) => each.file === file) ?? files.find(isMeant);
+  if (listed === undefined) return skipped.find(isMeant)?.reason ?? "the folder has no such file";
+  const reading = await readListed(root, listed, signal);
+  return reading.status === "unread" ? reading.reason : { file: listed.file, document: reading.document };
 }
 
 function level(text: string): string {

@@ -87,12 +87,25 @@ const PLACES = `
   sweden, swedish
   switzerland, swiss`;
 
+const spellings = new Map<string, string>();
+
+function keyOf(entry: string): string {
+  const key = wordsOf(entry).map(termOf).join(" ");
+  spellings.set(key, entry.trim());
+  return key;
+}
+
+/** Words that have this key: a table's own, if one has it. */
+export function spell(key: string): string {
+  return spellings.get(key) ?? key;
+}
+
 /** A table of comma-separated words and phrases, as rows of keys. */
 export const parseRows = (table: string): string[][] =>
   table
     .trim()
     .split("\n")
-    .map((row) => row.split(",").map((entry) => wordsOf(entry).map(termOf).join(" ")));
+    .map((row) => row.split(",").map(keyOf));
 const rows: readonly (readonly string[])[] = parseRows(ROWS + PLACES);
 const placeAdjectives: ReadonlySet<string | undefined> = new Set(parseRows(PLACES).map((row) => row.at(-1)));
 

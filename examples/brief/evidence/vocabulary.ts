@@ -12,7 +12,7 @@ export interface Spelling {
   readonly abbreviation: boolean;
 }
 
-/** Every spelling met in a folder. Indexed text refers to them by id. */
+/** Every spelling that has been read. Split text refers to them by id. */
 export class Vocabulary {
   readonly spellings: Spelling[] = [];
   readonly #byWord = new Map<string, Spelling>();
