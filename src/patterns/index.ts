@@ -129,6 +129,7 @@ export {
   progressiveCommitment,
 } from "./governance/progressive-commitment.ts";
 export { type Judge, judgement, type Question, type Rule } from "./judgement.ts";
+export type { CitedAnswer, RetrievedChunk, ShownChunk } from "./memory/citations.ts";
 export type { FailureEntry } from "./memory/failure-entries.ts";
 export {
   type FailureJournal,
@@ -149,6 +150,12 @@ export {
   type ProgressTrackingOptions,
   progressTracking,
 } from "./memory/progress-tracking.ts";
+export {
+  type RagPipelineOptions,
+  type RagRequest,
+  type RagResult,
+  ragPipeline,
+} from "./memory/rag-pipeline.ts";
 export type {
   RetainedFact,
   RetentionLimits,

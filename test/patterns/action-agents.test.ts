@@ -60,6 +60,7 @@ describe("Prompt Chaining", () => {
     expect((await killedAt(stop, chainWith(stop.hang), 2)).output).toEqual({ input: 2, a: 4, previous: 4 });
     expect(double).toHaveBeenCalledTimes(1);
     await expectSound(
+      "prompt-chaining",
       chainWith(() => {}),
       { inputs: [2] },
     );
@@ -122,7 +123,7 @@ describe("ReAct Loop", () => {
     });
     const model = scriptedModel([call("look"), call("look"), "Not found."]);
     expect((await ran(flow, "go", { model })).output).toMatchObject({ output: "Not found.", cutShort: true });
-    await expectSound(flow, { inputs: ["go"] });
+    await expectSound("react-loop", flow, { inputs: ["go"] });
   });
 });
 
@@ -228,6 +229,7 @@ describe("Tool Dispatch", () => {
 
   test("passes exploration", () =>
     expectSound(
+      "tool-dispatch",
       toolDispatch("d", {
         tools: { send: tool({ description: "Sends.", input: z.object({}), execute: () => "sent" }) },
         policies: { send: { quota: { calls: 1, per: "1m" } } },

@@ -76,7 +76,7 @@ test("a model holds a payload to a policy", async () => {
 });
 
 test("it passes exploration", () =>
-  expectSound(deploys().flow, { inputs: ["v2", "bad", "untested"], samples: 0 }));
+  expectSound("guardrail-sandwich", deploys().flow, { inputs: ["v2", "bad", "untested"], samples: 0 }));
 
 test("bad options are refused", () => {
   expect(() => deploys({ before: undefined, after: undefined })).toThrow(/needs checks/);

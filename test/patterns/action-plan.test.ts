@@ -168,4 +168,5 @@ test("it passes exploration", async () => {
   const trip = planAndExecute("trip", { tools: { book, policy }, planner, maxPlans: 2, evidence });
   const { findings, coverage } = await explore(trip, { inputs: ["Oslo"], bound: 1 });
   expect([findings, coverage.nodes.missed]).toEqual([[], []]);
+  expect(trip.plan.flows[0].pattern).toBe("plan-and-execute");
 });

@@ -42,7 +42,8 @@ describe("Handoff Chain", () => {
     expect(JSON.stringify(requests[1].messages)).toContain("did not supply");
   });
 
-  test("passes exploration", () => expectSound(chain({ rework: 1 }), { inputs: [{ order: "A1" }] }));
+  test("passes exploration", () =>
+    expectSound("handoff-chain", chain({ rework: 1 }), { inputs: [{ order: "A1" }] }));
 
   test.each([
     [{ needs: ["reply"] }, {}, /"price" needs "reply", which nothing before it supplies/],
@@ -138,7 +139,8 @@ describe("Fan-Out/Gather", () => {
     expect(requests.slice(0, 2).map((request) => asked(request).data)).toContainEqual({ material: 30 });
   });
 
-  test("passes exploration", () => expectSound(gather({ judge: picks(0) }), { inputs: [[30, 14]] }));
+  test("passes exploration", () =>
+    expectSound("fan-out-gather", gather({ judge: picks(0) }), { inputs: [[30, 14]] }));
 
   test.each([
     [{ workers: {} }, /give split and worker, or else workers/],
@@ -217,7 +219,7 @@ describe("Adversarial Review", () => {
   });
 
   test("passes exploration", () =>
-    expectSound(review(picky), {
+    expectSound("adversarial-review", review(picky), {
       inputs: [{ task: "t", draft: "v+" }],
       check: ({ output }) => !output || output.draft === "v++",
     }));
@@ -317,7 +319,7 @@ describe("Hierarchical Delegation", () => {
   });
 
   test("passes exploration", () =>
-    expectSound(delegate({ size: 1 }), {
+    expectSound("hierarchical-delegation", delegate({ size: 1 }), {
       inputs: [["a", "b"]],
       check: ({ input, output }) => !output || output.covered.length + output.gaps.length === input.length,
     }));

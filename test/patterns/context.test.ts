@@ -93,7 +93,7 @@ describe("Semantic Compaction", () => {
 
   test("passes exploration, and refuses shares out of order", async () => {
     const flow = semanticCompaction("s", { contextTokens: 2000, maxTurns: 2, summarize: () => ({}) });
-    await expectSound(flow, { inputs: [history(3)], samples: 0 });
+    await expectSound("semantic-compaction", flow, { inputs: [history(3)], samples: 0 });
     expect(() => semanticCompaction("s", { compactAt: 70 })).toThrow(/shares/);
   });
 });
@@ -158,6 +158,14 @@ describe("Context Triage", () => {
     expect(two).toMatchObject({ prefix: one.prefix, body: expect.stringContaining("two") });
   });
 
+  test("functions class and rank", async () => {
+    const sources = ["terms", "prices", "keys"].map((name) => ({ name, text: name }));
+    const classify = ({ name }) => (name === "keys" ? "P3" : "P1");
+    const triage = contextTriage("t", { sources, classify, relevant: () => ["keys", "prices"], tokens: 500 });
+    const { output } = await ran(triage.workflow, "The terms?");
+    expect(outcomes(output)).toEqual({ terms: "on-demand", prices: "loaded", keys: "excluded" });
+  });
+
   test("a model classes and ranks, and an agent can load a P2 but not a P3", async () => {
     const classes = { terms: "P1", archive: "P2", keys: "P3" };
     const judge = await mockModels((request) =>
@@ -177,6 +185,7 @@ describe("Context Triage", () => {
 
   test("passes exploration", () =>
     expectSound(
+      "context-triage",
       contextTriage("t", { sources: [policy, { name: "a" }], load: () => "refund", tokens: 500 }).workflow,
       { inputs: ["refund"] },
     ));
@@ -258,7 +267,7 @@ describe("Multi-Modal Fusion", () => {
   });
 
   test("passes exploration", () =>
-    expectSound(multiModalFusion("f"), { inputs: [[{ text: "a" }, { data: 1 }]] }));
+    expectSound("multi-modal-fusion", multiModalFusion("f"), { inputs: [[{ text: "a" }, { data: 1 }]] }));
 });
 
 describe("Progressive Discovery", () => {
@@ -321,5 +330,7 @@ describe("Progressive Discovery", () => {
   });
 
   test("passes exploration", () =>
-    expectSound(progressiveDiscovery("d", { source: endless, maxCycles: 2 }), { inputs: ["end"] }));
+    expectSound("progressive-discovery", progressiveDiscovery("d", { source: endless, maxCycles: 2 }), {
+      inputs: ["end"],
+    }));
 });

@@ -145,7 +145,7 @@ test("it passes exploration", async () => {
     [inEast, [0.5, 2]],
     [root.halt, [{ reason: "Stop." }]],
   ]) {
-    await expectSound(flow, { inputs, samples: 0 });
+    await expectSound("blast-radius-control", flow, { inputs, samples: 0 });
   }
 });
 

@@ -81,6 +81,18 @@ test("a denial counts against it, and a failed acceptance check is an incident",
   expect((await status(runtime)).stage).toBe("shadow");
 });
 
+test("models may give the baseline and the dry run", async () => {
+  const { url } = await mockModels(({ messages: [told, count] }) =>
+    says(/would do/.test(told.content) ? "1" : count.content),
+  );
+  const model = PROVIDERS["openai chat"](url);
+  const { act, status, sent } = ladder({ baseline: model, dryRun: model });
+  const runtime = await bench();
+  await at("shadow")(runtime);
+  for (const count of [1, 2, 1]) await runtime.run(act, count);
+  expect([await status(runtime), sent]).toMatchObject([{ agreed: 2, disagreed: 1 }, []]);
+});
+
 test("a model may compare, and a broken dry run leaves the real work alone", async () => {
   const { url } = await mockModels(({ messages }) => says({ agreed: /about/.test(messages.at(-1).content) }));
   const dryRun = (count) => (count === 1 ? "about one" : Promise.reject(new Error("Broken.")));
@@ -97,7 +109,7 @@ test.each([
   ["promote", "observe"],
 ])("%s passes exploration at %s", async (part, stage) => {
   const inputs = part === "act" ? [1, 9] : [{ by: "ada" }];
-  await expectSound(ladder()[part], { inputs, remember: at(stage), samples: 0 });
+  await expectSound("progressive-commitment", ladder()[part], { inputs, remember: at(stage), samples: 0 });
 });
 
 test("bad options are refused", () => {

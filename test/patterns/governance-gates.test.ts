@@ -79,17 +79,21 @@ test("expiry denies, and so does a deny rule that comes true during the wait", a
   expect(sent).toEqual([]);
 });
 
-test("a model's grade lets by only what is reversible and slight, and no grade is the worst", async () => {
-  const grades = { 60: { reversible: true, impact: "low" }, 70: { reversible: false, impact: "low" } };
-  const { url } = await mockModels(({ messages }) =>
-    says(grades[JSON.parse(messages.at(-1).content).usd] ?? "?"),
-  );
-  const { gate } = refunds({ mode: "graded", grade: PROVIDERS["openai chat"](url) });
-  const runtime = await bench();
-  const ends = [];
-  for (const usd of [60, 70, 80]) ends.push((await runtime.run(gate, { ...small, usd })).status);
-  expect(ends).toEqual(["done", "waiting", "waiting"]);
-});
+test.each(["model", "function"])(
+  "a %s's grade lets by only what is reversible and slight, and no grade is the worst",
+  async (kind) => {
+    const grades = { 60: { reversible: true, impact: "low" }, 70: { reversible: false, impact: "low" } };
+    const { url } = await mockModels(({ messages }) =>
+      says(grades[JSON.parse(messages.at(-1).content).usd] ?? "?"),
+    );
+    const grade = kind === "model" ? PROVIDERS["openai chat"](url) : ({ usd }) => grades[usd];
+    const { gate } = refunds({ mode: "graded", grade });
+    const runtime = await bench();
+    const ends = [];
+    for (const usd of [60, 70, 80]) ends.push((await runtime.run(gate, { ...small, usd })).status);
+    expect(ends).toEqual(["done", "waiting", "waiting"]);
+  },
+);
 
 test("in nested gates, an edit faces every gate's rules, and each gate's person is asked", async () => {
   const sent = [];
@@ -147,7 +151,7 @@ test("with no action it gives a decision", async () => {
 
 test("it passes exploration", async () => {
   const inputs = [small, large, { ...small, to: "banned" }];
-  await expectSound(refunds().gate, { inputs, samples: 0 });
+  await expectSound("approval-gate", refunds().gate, { inputs, samples: 0 });
 });
 
 test.each([

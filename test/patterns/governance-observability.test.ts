@@ -123,7 +123,7 @@ test("a survey adds up many runs, and holds each to its workflow's invariants", 
 });
 
 test("it passes exploration", () =>
-  expectSound(observabilityHarness("audit", { notify: () => {} }).alerting, {
+  expectSound("observability-harness", observabilityHarness("audit", { notify: () => {} }).alerting, {
     inputs: [{ run: "run_0", alerts: [{ run: "run_0", rule: "slow", message: "Slow." }] }],
     samples: 0,
   }));

@@ -89,7 +89,10 @@ test("an agent's failed call is counted once, and told to the next agent before 
 
 test("it passes exploration", () => {
   const attempt = ({ failures }) => failures.length || fails("Busy.")();
-  return expectSound(failureJournal("ops", { attempt, maxAttempts: 2 }).run, { inputs: ["x"], samples: 0 });
+  return expectSound("failure-journal", failureJournal("ops", { attempt, maxAttempts: 2 }).run, {
+    inputs: ["x"],
+    samples: 0,
+  });
 });
 
 test("bad options are refused", () => {

@@ -102,7 +102,8 @@ test("a model plans and works, seeing one item at a time", async () => {
   expect(asked(requests[2]).data).toEqual({ list: "run_1", number: 2, of: 2, item: "dry" });
 });
 
-test("it passes exploration", () => expectSound(chores().run, { inputs: ["a"], samples: 0 }));
+test("it passes exploration", () =>
+  expectSound("progress-tracking", chores().run, { inputs: ["a"], samples: 0 }));
 
 test("an empty plan is done, and a wrong one is refused", async () => {
   expect((await ran(chores().run, "")).output).toEqual([]);

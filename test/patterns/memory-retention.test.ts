@@ -70,7 +70,10 @@ test("an agent pages facts out and in, and cannot write for the organisation", a
 });
 
 test("it passes exploration", () =>
-  expectSound(hierarchicalRetention("desk").remember, { inputs: [fact], samples: 0 }));
+  expectSound("hierarchical-retention", hierarchicalRetention("desk").remember, {
+    inputs: [fact],
+    samples: 0,
+  }));
 
 test("a wrong scope or option is refused", async () => {
   const { remember, facts } = hierarchicalRetention("desk");

@@ -62,7 +62,9 @@ describe("Chain-of-Thought", () => {
   });
 
   test("passes exploration, and refuses an unknown effort", async () => {
-    await expectSound(chainOfThought("c", { think: twoSteps, conclude: () => "so" }), { inputs: ["?"] });
+    await expectSound("chain-of-thought", chainOfThought("c", { think: twoSteps, conclude: () => "so" }), {
+      inputs: ["?"],
+    });
     expect(() => chainOfThought("c", { effort: "max" })).toThrow(/effort must be/);
   });
 });
@@ -104,6 +106,18 @@ describe("Complexity-Based Routing", () => {
     expect(output.saving.usd).toBeLessThan(0);
   });
 
+  test("a model may turn an answer down", async () => {
+    const { url } = await mockModels((request) =>
+      says({ value: /"answer":"d"/.test(request.messages.at(-1).content) ? ["Too thin."] : [] }),
+    );
+    const flow = complexityBasedRouting("r", {
+      tiers,
+      classify: () => "direct",
+      accept: PROVIDERS["openai chat"](url),
+    });
+    expect((await ran(flow, "Why?")).output).toMatchObject({ answer: "r", tier: "reasoned" });
+  });
+
   test("a classifier that runs out of room gives way to the rules", async () => {
     const { url } = await mockModels(() => ({ content: "Hm", finishReason: "length" }));
     const flow = complexityBasedRouting("r", { tiers, classify: PROVIDERS["openai chat"](url) });
@@ -125,11 +139,12 @@ describe("Complexity-Based Routing", () => {
     [new Map([["log", "x ".repeat(1000)]]), "reasoned"],
   ])("the rules class request %#", (text, tier) => expect(complexityBySigns(text)).toBe(tier));
 
-  test("records its pattern and passes exploration", async () => {
+  test("records its pattern on every node, and passes exploration", async () => {
     const flow = complexityBasedRouting("r", { tiers, accept: ({ tier }) => tier !== "direct" });
     const runtime = await bench();
     const { id } = await runtime.run(flow, "Hello");
-    expect((await spansOf(runtime, id))[0].pattern).toBe("complexity-based-routing");
-    await expectSound(flow, { inputs: ["Hello"] });
+    const spans = await spansOf(runtime, id);
+    expect(new Set(spans.map(({ pattern }) => pattern))).toEqual(new Set(["complexity-based-routing"]));
+    await expectSound("complexity-based-routing", flow, { inputs: ["Hello"] });
   });
 });

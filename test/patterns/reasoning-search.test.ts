@@ -75,6 +75,14 @@ describe("Parallel Exploration", () => {
     expect(first).toEqual(["a", "b"]);
   });
 
+  test("takes the path that a model scores highest", async () => {
+    const { url } = await mockModels((request) =>
+      says({ issues: [], score: asked(request).data.draft / 10 }),
+    );
+    const flow = trying([8, 9, 7], { select: "score", critic: PROVIDERS.anthropic(url) });
+    expect((await ran(flow, "")).output).toMatchObject({ answer: 9, path: "b" });
+  });
+
   test("works with models, each told its own approach alone", async () => {
     const { url } = await mockModels((request) => {
       const { told, data } = asked(request);
@@ -86,7 +94,7 @@ describe("Parallel Exploration", () => {
     expect(output).toMatchObject({ answer: "Derive", reason: "Sound.", others: [{ answer: "Guess" }] });
   });
 
-  test("passes exploration", () => expectSound(beam(1), { inputs: ["t"] }));
+  test("passes exploration", () => expectSound("parallel-exploration", beam(1), { inputs: ["t"] }));
 
   test.each([
     [{ select: "best" }, /select must be/],
@@ -186,7 +194,7 @@ describe("Iterative Hypothesis Testing", () => {
   });
 
   test("passes exploration", () =>
-    expectSound(inquire({}), {
+    expectSound("iterative-hypothesis-testing", inquire({}), {
       inputs: ["cable"],
       check: ({ output }) =>
         output?.status !== "confirmed" ||

@@ -182,7 +182,7 @@ describe("Generator-Critic", () => {
       within: "30s",
       otherwise: "review",
     };
-    await expectSound(generatorCritic("g", options), {
+    await expectSound("generator-critic", generatorCritic("g", options), {
       inputs: ["t"],
       check: ({ output }) => output?.status !== "accepted" || output.draft === 2,
     });
@@ -237,7 +237,9 @@ describe("Parallel Reflection", () => {
   });
 
   test("passes exploration", () =>
-    expectSound(parallelReflection("p", { critics, policy: "majority" }), { inputs: [submission] }));
+    expectSound("parallel-reflection", parallelReflection("p", { critics, policy: "majority" }), {
+      inputs: [submission],
+    }));
 
   test.each([
     [{ critics: {} }, /critics must be an object/],
@@ -280,7 +282,7 @@ describe("Reflection Routing", () => {
   });
 
   test("passes exploration", () =>
-    expectSound(routing({}), {
+    expectSound("reflection-routing", routing({}), {
       inputs: [{ task: "t", draft: ["prose", "sql"] }],
       check: ({ output }) => !(output?.passed && output.verdicts.sql),
     }));

@@ -103,7 +103,7 @@ describe("Self-Heal Loop", () => {
 
   test("passes exploration", () => {
     const check = (_, { run }) => !run.includes("found");
-    return expectSound(gauge([1], { check, maxRepairs: 1 }).flow, { inputs: [""] });
+    return expectSound("self-heal-loop", gauge([1], { check, maxRepairs: 1 }).flow, { inputs: [""] });
   });
 
   test.each([
@@ -205,7 +205,19 @@ describe("Experience Replay", () => {
     ]);
   });
 
-  test("passes exploration", () => expectSound(replay({}), { inputs: ["parcel"] }));
+  test("works with a model that judges the outcome and distils", async () => {
+    const { url } = await mockModels((request) => {
+      const { lessons } = asked(request).data;
+      return says(lessons ? { value: [`Always: ${lessons[0].text}`] } : { issues: [], score: 1 });
+    });
+    const model = PROVIDERS.openai(url);
+    const flow = replay({ outcome: model, distil: model, distilAfter: 1 });
+    expect((await results(await bench(), flow, [...Array(4).fill("parcel"), "invoice"])).at(-1)).toBe(
+      "Always: Hurry.",
+    );
+  });
+
+  test("passes exploration", () => expectSound("experience-replay", replay({}), { inputs: ["parcel"] }));
 
   test.each([
     [{ outcome: undefined }, /give an outcome/],
@@ -308,7 +320,22 @@ describe("Skill Package", () => {
     expect(output).toMatchObject({ result: "ok", skill: { name: "b" } });
   });
 
-  test("passes exploration", () => expectSound(shelf(skill("a", "ok")).flow, { inputs: ["refund"] }));
+  test("works with a model that grades the cases, and one that does what no skill can", async () => {
+    const { url } = await mockModels(({ messages }) => {
+      const { content } = messages.at(-1);
+      return says(content === "other" ? "by hand" : { issues: [], score: Number(content.includes("fine")) });
+    });
+    const model = PROVIDERS["openai chat"](url);
+    const { flow } = shelf({ ...skill("a", "ok"), ...skill("b", "fine") }, { grade: model, fallback: model });
+    expect((await ran(flow, "refund")).output).toMatchObject({
+      skill: { name: "b" },
+      passedOver: [{ name: "a" }],
+    });
+    expect((await ran(flow, "other")).output.result).toBe("by hand");
+  });
+
+  test("passes exploration", () =>
+    expectSound("skill-package", shelf(skill("a", "ok")).flow, { inputs: ["refund"] }));
 
   test("runs no case through real effects", () => {
     const perform = workflow("pay")

@@ -13,7 +13,9 @@ export async function ran(workflow, input, options = {}) {
   return (await bench(options)).run(workflow, input);
 }
 
-export async function expectSound(workflow, options) {
+/** A workflow records this pattern, which its nodes inherit, and passes exploration. */
+export async function expectSound(pattern, workflow, options) {
+  expect(workflow.plan.flows[0].pattern).toBe(pattern);
   const result = await explore(workflow, { bound: 1, samples: 2, ...options });
   expect(result.findings, describeExploration(result)).toEqual([]);
   expect(result.exhaustive).toBe(true);
