@@ -92,6 +92,7 @@ auth_file = users
 pool_mode = transaction
 default_pool_size = 2
 server_round_robin = 1
+server_login_retry = 2
 server_reset_query_always = 1
 `,
   );

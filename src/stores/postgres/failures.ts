@@ -6,7 +6,10 @@ function codeOf(error: unknown): string {
 
 /** The server is there, and asks for patience: it is starting, stopping or full, or it broke a deadlock. */
 export function isPassing(error: unknown): boolean {
-  return /^(57P0[123]|53300|40001|40P01|25P03)$/.test(codeOf(error));
+  // For some seconds after its server was away, PgBouncer turns new clients down.
+  return (
+    /^(57P0[123]|53300|40001|40P01|25P03)$/.test(codeOf(error)) || /server_login_retry/.test(messageOf(error))
+  );
 }
 
 /** The connection failed, so whether a commit was made is not known. The driver gives some of these no code. */
