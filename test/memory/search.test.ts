@@ -194,6 +194,19 @@ onStores([SQLITE, POSTGRES], "an index", (newDb) => {
     expect((await index.count()).chunks).toBe(expected.length);
   });
 
+  test("when explored, is searched once for each content, which an attempt that is recalled still leaves", async () => {
+    const [synced, seen] = [[], []];
+    const flow = workflow("flow")
+      .step("pets", async (_, { index }) => void synced.push((await index("i").add(PETS)).added))
+      .step("note", () => "cat too", { onError: () => "nothing" })
+      .step("noted", ({ note }, { index }) => index("i").add([{ source: "note", text: note }]))
+      .done(async (_, { index }) => void seen.push((await index("i").count("cat")).sources));
+    const report = await explore(flow);
+    expect(report.paths).toBeGreaterThan(10);
+    expect([new Set(seen), new Set(synced)]).toEqual([new Set([1, 2]), new Set([0, 3])]);
+    expect(synced.length).toBeLessThan(5);
+  });
+
   test.each([
     [{}, (index) => index.sync([PETS[0], PETS[0]]), /two documents have the source "cat"/],
     [{}, (index) => index.sync([{ source: "a", body: "x" }]), /"body" is not one of/],
@@ -225,11 +238,12 @@ describe("AI SDK models", () => {
       await index.sync(PETS);
       return sourcesOf(index.search("barking dogs", { limit: 1 }));
     });
-  const V3 = (url) =>
+  const third = (url) =>
     createOpenAI({ baseURL: `${url}/v1`, apiKey: "test" }).embedding("text-embedding-3-small");
-  const V4 = (url) => createOpenAICompatible({ name: "local", baseURL: `${url}/v1` }).embeddingModel("small");
+  const fourth = (url) =>
+    createOpenAICompatible({ name: "local", baseURL: `${url}/v1` }).embeddingModel("small");
 
-  test.each([V3, V4])(
+  test.each([third, fourth])(
     "embed, are charged to the envelope, and get past a passing failure (%#)",
     async (make) => {
       const [mock, runtime] = [await server(), await openOn()];
@@ -247,12 +261,12 @@ describe("AI SDK models", () => {
 
   test("stop at the budget, are not retried when refused, and then cost no vectors", async () => {
     const [mock, runtime] = [await server(), await openOn()];
-    const poor = await runtime.run(finding({ index: { embedding: V3(mock.url) }, budget: { tokens: 5 } }));
+    const poor = await runtime.run(finding({ index: { embedding: third(mock.url) }, budget: { tokens: 5 } }));
     expect([poor.status, mock.getRequests().length]).toEqual(["exhausted", 0]);
-    const good = runtime.index("i", { embedding: V3(mock.url) });
+    const good = runtime.index("i", { embedding: third(mock.url) });
     await good.sync(PETS);
     mock.nextRequestError(401);
-    await expect(runtime.index("i", { embedding: V4(mock.url) }).sync(PETS)).rejects.toThrow(
+    await expect(runtime.index("i", { embedding: fourth(mock.url) }).sync(PETS)).rejects.toThrow(
       /refused the key/,
     );
     expect((await good.sync(PETS)).embedded).toBe(0);
@@ -271,7 +285,7 @@ describe("AI SDK models", () => {
     };
     const result = await (await openOn()).run(finding({ index: { embedding: meanings(), reranker } }));
     expect([result.output, result.usage.calls, asked.length]).toEqual([["tax"], 1, 1]);
-    const report = await explore(finding({ index: { embedding: V3("http://127.0.0.1:1"), reranker } }), {
+    const report = await explore(finding({ index: { embedding: third("http://127.0.0.1:1"), reranker } }), {
       check: ({ status, output }) => status !== "done" || output[0] === "dog",
     });
     expect([report.findings, asked.length, report.endings.done > 0]).toEqual([[], 1, true]);

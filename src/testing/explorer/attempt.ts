@@ -103,7 +103,10 @@ export class Attempt {
       });
     } else {
       const impure =
-        conduct.touched || place.role === "send" || (this.#mayFail && !!this.#cast.options.check);
+        conduct.touched ||
+        conduct.indexes === "written" ||
+        place.role === "send" ||
+        (this.#mayFail && !!this.#cast.options.check);
       this.#deliver(outcome, impure, accompanied);
     }
   }

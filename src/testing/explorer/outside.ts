@@ -3,7 +3,7 @@ import { isAsyncFunction } from "node:util/types";
 import type { Services } from "../../graph/context.ts";
 import type { Option } from "./choices.ts";
 import type { ExploreOptions, PathResult } from "./options.ts";
-import type { Take, Targets } from "./take.ts";
+import type { IndexWrite, Take, Targets } from "./take.ts";
 
 const REFUSED = "fails before it does anything";
 const LOST = "does its work, and its reply is lost";
@@ -28,6 +28,7 @@ export class Outside implements Targets {
   readonly keys = new Set<string>();
   /** Each call that changed something, in order. */
   readonly writes: { take: Take; call: string; content: string }[] = [];
+  readonly indexWrites: IndexWrite[] = [];
   readonly #options: ExploreOptions;
 
   constructor(options: ExploreOptions) {
@@ -40,6 +41,11 @@ export class Outside implements Targets {
     if (deduplicates && this.keys.has(key)) return;
     this.keys.add(key);
     this.landed.push({ node: take.place.node, payload });
+  }
+
+  noteIndexWrite(take: Take, write: IndexWrite): void {
+    this.indexWrites.push(write);
+    this.writes.push({ take, call: "index", content: write.digest });
   }
 
   /** Notes a change, and suspects one that repeats an earlier one: by another attempt, or word for word. */

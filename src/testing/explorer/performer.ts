@@ -49,6 +49,10 @@ function leftFor({ state, now }: Stage, scope: Scope): string {
   return `${RESOURCES.map((resource) => available(state, scope, resource))} ${deadlineOf(state, scope) - now}`;
 }
 
+function indexedOn({ outside }: Stage): string {
+  return outside.indexWrites.map(({ digest }) => digest).join();
+}
+
 /** Time stands still within an attempt: a timeout comes only as a surprise. */
 function machineAt(now: number): Machine {
   return {
@@ -102,14 +106,14 @@ export class Performer {
   }
 
   async perform(stage: Stage, scope: Scope, take: Take): Promise<Performance> {
-    const left = leftFor(stage, scope);
+    const atStart = { left: leftFor(stage, scope), indexed: indexedOn(stage) };
     const { conduct, place } = take;
     const outcome = await this.#execute(stage, scope, take);
     // With a `check`, fakes may be anywhere, and every call to them has to be made.
     if (!conduct.touched && !this.#cast.isReal(place.names) && !this.#cast.options.check) {
       const key = this.#keyOf(stage, scope, take);
       const earlier = this.#remembered.get(key) ?? [];
-      earlier.push({ outcome, conduct, saw: this.#seenBy(stage, scope, conduct, left) });
+      earlier.push({ outcome, conduct, saw: this.#seenBy(stage, scope, conduct, atStart) });
       this.#remembered.set(key, earlier);
     }
     return { outcome, conduct };
@@ -140,11 +144,17 @@ export class Performer {
   }
 
   /** The present values of what an attempt chose to look at. */
-  #seenBy(stage: Stage, scope: Scope, { read, counted }: Conduct, left?: string): unknown[] {
+  #seenBy(
+    stage: Stage,
+    scope: Scope,
+    { read, counted, indexes }: Conduct,
+    atStart?: { left: string; indexed: string },
+  ): unknown[] {
     const view = this.#viewOf(stage.state, scope);
     const flow = flowOf(this.#cast.plan, view);
     return [
-      counted && (left ?? leftFor(stage, scope)),
+      counted && (atStart?.left ?? leftFor(stage, scope)),
+      indexes && (atStart?.indexed ?? indexedOn(stage)),
       ...Array.from(read, (name) => this.#cast.numberOf(view.values[positionOf(flow, name)])),
     ];
   }

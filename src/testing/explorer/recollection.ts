@@ -11,11 +11,11 @@ import { EPOCH } from "../timeline.ts";
 import type { Cast } from "./cast.ts";
 import type { Outside } from "./outside.ts";
 import { SEARCH_STAND_INS } from "./search-stand-ins.ts";
-import type { Take } from "./take.ts";
+import type { Deed, Take } from "./take.ts";
 
 type Stores = Pick<Environment, "memory" | "search">;
 
-const SEARCH_WRITES = new Set(["put", "remove", "clear", "useModel"]);
+const SEARCH_WRITES = new Set(["put", "remove", "clear", "useModel", "embed"]);
 
 /** The same database, with transactions that nest inside one that is never committed. */
 function nested(db: Sql): Sql {
@@ -40,6 +40,9 @@ export class Recollection {
   readonly #cast: Cast;
   #opening?: Promise<{ db: Sql; stores: Stores }>;
   #path?: Outside;
+  /** How many of that path's writes to indexes the database has. */
+  #written = 0;
+  #turn: Promise<unknown> = Promise.resolve();
   #now = EPOCH;
 
   constructor(cast: Cast) {
@@ -52,25 +55,48 @@ export class Recollection {
   }
 
   storesFor(take: Take, outside: Outside, now: number): Stores {
-    const reach = async (change?: string): Promise<Stores> => {
+    const enter = async (): Promise<Stores> => {
       const { db, stores } = await this.#open();
       if (take.dead) take.die();
-      take.conduct.touched = true;
-      if (this.#path !== outside) db.run("ROLLBACK TO seeded");
+      if (this.#path !== outside) {
+        db.run("ROLLBACK TO seeded");
+        this.#written = 0;
+      }
       this.#path = outside;
       this.#now = now;
+      return stores;
+    };
+    const reach = async (change?: string): Promise<Stores> => {
+      const stores = await enter();
+      take.conduct.touched = true;
       // Two paths are gone on from as one only if they have written the same.
       if (change !== undefined) outside.writes.push({ take, call: "memory", content: change });
       return stores;
     };
+    const call = async (name: keyof SearchStore, given: unknown[]): Promise<unknown> => {
+      const { search } = await enter();
+      // An attempt that is recalled only notes its writes. They are made when code next needs the index.
+      for (const missed of outside.indexWrites.slice(this.#written))
+        await Reflect.apply(search[missed.name], search, missed.given).catch(() => {});
+      take.conduct.indexes ??= "read";
+      if (SEARCH_WRITES.has(name)) {
+        const write = { name, given, digest: sha256(JSON.stringify([name, given])) };
+        const deed: Deed = (by, world) => world.noteIndexWrite(by, write);
+        take.conduct.indexes = "written";
+        take.conduct.steps.push(deed);
+        deed(take, outside);
+      }
+      this.#written = outside.indexWrites.length;
+      return Reflect.apply(search[name], search, given);
+    };
     const search = new Proxy({} as SearchStore, {
       get:
         (_, name: keyof SearchStore) =>
-        async (...given: unknown[]) => {
-          const { search } = await reach(
-            SEARCH_WRITES.has(name) ? sha256(JSON.stringify([name, given])) : undefined,
-          );
-          return Reflect.apply(search[name], search, given);
+        (...given: unknown[]) => {
+          // One at a time, so that the same writes in the same order give the same index.
+          const made = this.#turn.then(() => call(name, given));
+          this.#turn = made.catch(() => {});
+          return made;
         },
     });
     return {

@@ -1,6 +1,7 @@
 import type { Role } from "../../core/events.ts";
 import type { Spend } from "../../core/plan.ts";
 import type { Json } from "../../core/ref.ts";
+import type { SearchStore } from "../../ports/search.ts";
 import type { Cast } from "./cast.ts";
 import type { Choices, Option, Point } from "./choices.ts";
 import type { Breach } from "./options.ts";
@@ -11,11 +12,19 @@ export class Death extends Error {}
 /** Something that a stand-in does to the world, on whichever path it is. */
 export type Deed = (take: Take, outside: Targets) => void;
 
+/** A call that changed an index, which can be made again. */
+export interface IndexWrite {
+  name: keyof SearchStore;
+  given: unknown[];
+  digest: string;
+}
+
 /** The part of a path's world on which effects land. */
 export interface Targets {
   readonly keys: ReadonlySet<string>;
   land(take: Take, key: string, payload: unknown, deduplicates: boolean): void;
   noteWrite(take: Take, call: string, content: string): void;
+  noteIndexWrite(take: Take, write: IndexWrite): void;
 }
 
 /** What an attempt did beside giving its outcome, which is all that is needed to do it again without its code. */
@@ -31,6 +40,8 @@ export interface Conduct {
   breaches: Omit<Breach, "node">[];
   /** It called something that keeps state, so it may do otherwise the next time. */
   touched: boolean;
+  /** What it did to the indexes, on whose content its outcome then hangs. */
+  indexes?: "read" | "written";
   /** It looked at what its envelope has left. */
   counted: boolean;
 }
