@@ -59,7 +59,7 @@ module.exports = {
     ),
     forbid(
       "examples-use-the-public-api",
-      { path: "^examples/" },
+      { path: "^(examples|templates)/" },
       { path: "^src/", pathNot: "^src/(documents/|patterns/|testing/)?index\\.ts$" },
     ),
     ...LAYERS.slice(0, -1).map((layer, index) =>

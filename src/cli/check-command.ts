@@ -1,3 +1,5 @@
+import type { Job } from "../advisor/job.ts";
+import { type LawWarning, lawWarnings } from "../advisor/warnings.ts";
 import { type Problem, unacceptedEffect } from "../core/check.ts";
 import { KeelsonError, messageOf } from "../core/error.ts";
 import { known } from "../core/plan.ts";
@@ -70,6 +72,10 @@ function describeStranded({ unfinished, stranded }: { unfinished: number; strand
   return `This code would strand ${stranded.length} of ${runs}:\n${indent(rows)}\nLet them end first, keep the old workflow in the file's options.workflows, or move them with keelson migrate.`;
 }
 
+function describeWarning({ law, message, path }: LawWarning): string {
+  return `warning (law ${law}): ${message}${path === undefined ? "" : `\n  at: ${path}`}`;
+}
+
 export async function check(invocation: Invocation, file: string, flags: CheckFlags): Promise<number> {
   const { terminal } = invocation;
   let loaded: WorkflowFile;
@@ -89,12 +95,14 @@ export async function check(invocation: Invocation, file: string, flags: CheckFl
     ({ agent }) => agent?.part !== "turn" || Number.isFinite(price(agent.promptTokens, agent.outputTokens)),
   );
   const caveats = caveatsOf(plan, worstCase, models, priced);
+  const warnings = lawWarnings(loaded.workflow, loaded.exported.constraints as Job | undefined);
   const runs = flags.db === undefined ? undefined : await strandedBy(invocation, loaded);
   terminal.result(
-    { workflow: name, sound: true, problems: [], worstCase, caveats, invariants, ...runs },
+    { workflow: name, sound: true, problems: [], warnings, worstCase, caveats, invariants, ...runs },
     () =>
       [
         `"${name}" passes the plan checks.`,
+        ...warnings.map(describeWarning),
         describeWorstCase(worstCase, caveats),
         ...(runs ? [describeStranded(runs)] : []),
       ].join("\n\n"),

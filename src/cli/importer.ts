@@ -16,6 +16,16 @@ function subpaths(): Record<string, string> {
   );
 }
 
+/** A project that has not installed zod yet gets this package's, so that a first workflow runs at once. */
+function lent(path: string): Record<string, string> {
+  try {
+    createRequire(path).resolve("zod");
+    return {};
+  } catch {
+    return { zod: dirname(createRequire(import.meta.url).resolve("zod/package.json")) };
+  }
+}
+
 /**
  * jiti caches by path, and a miss loads Babel, which takes longer than all else in a command. Naming a source by
  * its hash lets every checkout and release of a project share the work. The real path shows in the output only for
@@ -35,7 +45,7 @@ export async function importUserFile(path: string): Promise<Record<string, unkno
   const compiler = createJiti(import.meta.url, { interopDefault: false });
   return createJiti(import.meta.url, {
     virtualModules: { keelson: await import("../index.ts") },
-    alias: subpaths(),
+    alias: { ...subpaths(), ...lent(path) },
     interopDefault: false,
     fsCache: false,
     transform: (options) => ({ code: compile(compiler, options) }),

@@ -27,15 +27,19 @@ function readText(path: string): string {
   return textOf(readFileSync(path === "-" ? 0 : path));
 }
 
-/** The value of an option that is JSON, `@FILE`, or `@-` for standard input. */
-export function jsonArgument(option: string, argument: string): unknown {
-  const path = argument.startsWith("@") ? argument.slice(1) : undefined;
-  let text = argument;
+/** The text of a file that an option names, or of standard input for `-`. */
+export function textOfFile(option: string, path: string): string {
   try {
-    if (path !== undefined) text = readText(path);
+    return readText(path);
   } catch (error) {
     throw new KeelsonError("invalid_input", `Cannot read ${path} for ${option}: ${messageOf(error)}.`);
   }
+}
+
+/** The value of an option that is JSON, `@FILE`, or `@-` for standard input. */
+export function jsonArgument(option: string, argument: string): unknown {
+  const path = argument.startsWith("@") ? argument.slice(1) : undefined;
+  const text = path === undefined ? argument : textOfFile(option, path);
   let value: unknown;
   try {
     value = JSON.parse(text);
