@@ -45,6 +45,7 @@ export async function openRuntime(options: RuntimeOptions, machine: Machine): Pr
     "services",
     "lease",
     "sync",
+    "retention",
     "adopt",
     "telemetry",
     "onEvent",
@@ -59,6 +60,7 @@ export async function openRuntime(options: RuntimeOptions, machine: Machine): Pr
     100,
   );
 
+  const retentionMs = settings.duration(options.retention, "retention");
   const { host } = options;
   if (host !== undefined && typeof Object(host).connect !== "function")
     settings.refuse('host must be made by temporal() from "keelson/temporal".');
@@ -85,6 +87,8 @@ export async function openRuntime(options: RuntimeOptions, machine: Machine): Pr
     models,
     office,
     bucket,
+    retentionMs,
+    openFile: openStore,
     hostFor,
     observe:
       tracing && traced

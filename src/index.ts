@@ -176,6 +176,8 @@ export type { MigrateOptions, Migration } from "./runtime/migrate.ts";
 export type { RunOptions, Runtime, SubmitOptions, WorkOptions } from "./runtime/options.ts";
 export { SpanFold, spansOf } from "./runtime/spans/fold.ts";
 export type { Span, SpanModelCall } from "./runtime/spans/span.ts";
+export type { Pruned, PruneOptions } from "./runtime/upkeep/prune.ts";
+export type { Transferred } from "./runtime/upkeep/transfer.ts";
 export { runIds } from "./telemetry/ids.ts";
 export type { TelemetryOptions } from "./telemetry/options.ts";
 export type { Artifact } from "./values/artifact.ts";

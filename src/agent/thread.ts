@@ -111,8 +111,7 @@ export class Thread<Input, Output> {
 
   /** Every message so far, including what an unfinished or cancelled turn had reached. */
   async history(): Promise<Message[]> {
-    const latest = await this.latest();
-    return latest ? (await historyOf(this.#runtime, latest.id)).messages.toArray() : [];
+    return (await this.#historyUpTo(await this.latest())).messages.toArray();
   }
 
   /** Adds a message, and gives the id of its run. It is refused while the run before has not ended. */
@@ -126,7 +125,7 @@ export class Thread<Input, Output> {
         { details: { run } },
       );
     if (latest && !hasEnded(latest.status)) throw busy(latest.id);
-    const history: History = latest ? await historyOf(this.#runtime, latest.id) : { messages: List.of() };
+    const history = await this.#historyUpTo(latest);
     const { input, origin, tenant } = this.#options;
     const messages = history.messages.append({ role: "user", content });
     return this.#runtime
@@ -145,6 +144,11 @@ export class Thread<Input, Output> {
   /** Adds a message, and resolves when the agent has answered or needs a person. */
   async send(content: UserContent): Promise<RunResult<AgentResult<Output>>> {
     return (await this.#runtime.resume(await this.start(content))) as RunResult<AgentResult<Output>>;
+  }
+
+  /** A thread whose last turn has been pruned starts afresh. */
+  async #historyUpTo(latest: RunSummary | undefined): Promise<History> {
+    return latest && !latest.pruned ? historyOf(this.#runtime, latest.id) : { messages: List.of() };
   }
 
   #key(number: number): string {

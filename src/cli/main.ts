@@ -13,6 +13,7 @@ const WRONG_USE = new Set<ErrorCode>([
   "unstorable",
   "key_conflict",
   "not_found",
+  "pruned",
   "not_editable",
   "workflow_missing",
   "sandbox_unavailable",

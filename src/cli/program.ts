@@ -1,6 +1,8 @@
 import { Command, Option } from "commander";
+import { NEEDS } from "../advisor/job.ts";
 import { DEFAULT_DATABASE } from "../create-runtime.ts";
 import { EVAL_DATABASE } from "../eval/database.ts";
+import type { AdviseFlags } from "./advise-command.ts";
 import { approve, cancel, deny, raise, resolve, revise, signal } from "./answer-commands.ts";
 import { chat } from "./chat-command.ts";
 import type { CheckFlags } from "./check-command.ts";
@@ -18,6 +20,7 @@ import { list, show, trace } from "./read-commands.ts";
 import { fork, resume, run } from "./run-commands.ts";
 import type { ServeFlags } from "./serve-command.ts";
 import type { TokenFlags } from "./token-command.ts";
+import type { PruneFlags } from "./upkeep-commands.ts";
 import { usage } from "./usage-command.ts";
 import type { VerifyFlags } from "./verify-command.ts";
 
@@ -108,6 +111,28 @@ export function parseOrder(argv: string[]): Order | undefined {
     .option("--drop <node>", "a node is gone on purpose", gather)
     .option("--dry-run", "only say what would happen")
     .option("--note <text>", "kept in each journal");
+  const upkeep = (): Promise<typeof import("./upkeep-commands.ts")> => import("./upkeep-commands.ts");
+  add(
+    "prune",
+    "remove finished runs by age, and what only they stored",
+    async (invocation, _, flags: PruneFlags) => (await upkeep()).prune(invocation, flags),
+  )
+    .requiredOption("--older-than <duration>", "how long ago they ended, such as 30d")
+    .option("--workflow <name>", "only runs of this workflow")
+    .option("--tenant <name>", "only runs of this tenant")
+    .option("--status <status>", "only runs with this ending")
+    .option("--dry-run", "only count them");
+  add("backup <file>", "write a SQLite copy of the database, while workers go on", async (invocation, file) =>
+    (await upkeep()).backup(invocation, file),
+  );
+  add(
+    "export <file>",
+    "write the whole database as JSON Lines, compressed if the name ends in .gz",
+    async (invocation, file) => (await upkeep()).exportAll(invocation, file),
+  );
+  add("import <file>", "fill an empty database from an export", async (invocation, file) =>
+    (await upkeep()).importAll(invocation, file),
+  );
   const configured = (command: Command): Command =>
     command.option("--config <file>", "the configuration (default: keelson.config.ts)");
   configured(add("submit <mailbox>", "hand a task to a mailbox", submit))
@@ -211,6 +236,38 @@ export function parseOrder(argv: string[]): Order | undefined {
       (await import("./check-command.ts")).check(invocation, file, flags),
     "none",
   ).option("--model <spec>", "the model to price calls at; repeat it for fallbacks", gather);
+  add(
+    "patterns",
+    "print the matrix of patterns",
+    async (invocation) => (await import("./advise-command.ts")).patterns(invocation),
+    "none",
+  );
+  add(
+    "advise [file]",
+    "choose a topology and patterns for a job, from flags, a JSON or YAML file, or questions",
+    async (invocation, file, flags: AdviseFlags) =>
+      (await import("./advise-command.ts")).adviseOn(invocation, file, flags),
+    "none",
+  )
+    .option("--time <duration>", "for the job, or for each item of a stream, such as 60s or 4h")
+    .option("--volume <n|stream>", "how many items (default: 1)")
+    .option("--authority <kinds>", "advisory (the default), low-risk, irreversible or mixed")
+    .option("--miss-cost <n>", "of letting a problem through, in any unit (default: 1)")
+    .option("--false-alarm-cost <n>", "of raising one that is not there (default: 1)")
+    .option(
+      "--needs <needs>",
+      `with commas between: ${Object.keys(NEEDS).join(", ")}`,
+      (text, earlier?: string) => (earlier ? `${earlier},${text}` : text),
+    )
+    .option("--usd <n>", "the most dollars for the job, or for each item of a stream")
+    .option("--rate <n>", "a stream's items a minute (default: 60)")
+    .option("--input-price <usd>", "of a million tokens of prompt (default: 3)")
+    .option("--output-price <usd>", "of a million tokens of reply (default: 15)")
+    .option("--tokens-per-second <n>", "how fast the model writes (default: 60)")
+    .option("--item-tokens <n>", "the size of an item (default: 2000)")
+    .option("--concurrency <n>", "how many items at once (default: 16)")
+    .option("--ask", "ask for what is not given")
+    .option("--scaffold <dir>", "write a project that follows the advice");
   add(
     "graph <file>",
     "print a workflow as a diagram",

@@ -6,6 +6,7 @@ export type ErrorCode =
   | "unstorable"
   | "key_conflict"
   | "not_found"
+  | "pruned"
   | "not_open"
   | "already_answered"
   | "digest_mismatch"

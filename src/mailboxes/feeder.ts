@@ -175,7 +175,9 @@ export class Feeder {
     for (const task of open) {
       const run = task.told === undefined || looksAtWaiters ? await host.summary(task.run) : undefined;
       const isNews =
-        run && (hasEnded(run.status) || (run.status === "waiting" && run.updatedAt !== task.told));
+        run &&
+        !run.pruned &&
+        (hasEnded(run.status) || (run.status === "waiting" && run.updatedAt !== task.told));
       const result = isNews && this.#source.report ? await this.#resultOf(task) : undefined;
       if (result) results.push(result);
       if (!run || !hasEnded(run.status)) remaining.push(isNews ? { ...task, told: run.updatedAt } : task);

@@ -138,6 +138,8 @@ export interface RunSummary {
   parent?: string;
   /** Set unless the database orders its inputs, as in `temporal:NAMESPACE/QUEUE`. */
   host?: string;
+  /** Only its key and its status are left. */
+  pruned?: true;
   /** Whether a live worker holds it. */
   attended: boolean;
   createdAt: number;

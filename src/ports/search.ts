@@ -39,6 +39,10 @@ export interface SourceToIndex extends SourceRecord {
   chunks: ChunkToIndex[];
 }
 
+export interface WholeSource extends SourceToIndex {
+  chunks: (ChunkToIndex & { vector?: Float32Array })[];
+}
+
 /** One value of a field must meet every part. Values of different types are never equal or ordered. */
 export interface Condition {
   field: string;
@@ -82,6 +86,10 @@ export interface Counts {
  * No text holds a NUL, and a source's name is at most 1,024 bytes.
  */
 export interface SearchStore {
+  /** Every index that has been written, with its model. */
+  indexes(): Promise<(Space & { model?: string })[]>;
+  /** A source as it was put, with its vectors. Nothing if it has no version. */
+  whole(index: Space, source: string): Promise<WholeSource | undefined>;
   /** All of its sources, or those of some names. */
   sources(index: Space, names?: readonly string[]): Promise<SourceRecord[]>;
   /** Replaces each source. One that is cut short, or that another writer replaces meanwhile, is left with no version. */

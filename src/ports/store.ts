@@ -2,6 +2,7 @@ import type { Status } from "../core/ref.ts";
 import type { Blob } from "../values/vault.ts";
 import type { MemoryStore } from "./memory.ts";
 import type { SearchStore } from "./search.ts";
+import type { Upkeep } from "./upkeep.ts";
 
 /** The events of one commit to one run. Its hash covers the hash of the entry before. */
 export interface Entry {
@@ -36,6 +37,7 @@ export interface RunIdentity {
 
 export interface RunRecord extends RunIdentity {
   status: Status;
+  /** 0 once it has been pruned. Only a run with a key is still known then. */
   seq: number;
   head: string;
   updatedAt: number;
@@ -84,10 +86,10 @@ export interface Batch extends Lease {
    */
   sync: boolean;
   /**
-   * Later commits will name one of these blobs without bringing it. A store that can lose a commit while its workers
-   * live on, as a server that crashes does, must then sync.
+   * Later commits to these runs will name these blobs without bringing them, so each is kept until its run is removed.
+   * A store that can lose a commit while its workers live on, as a server that crashes does, must then sync.
    */
-  blobsAhead?: boolean;
+  holds?: { run: string; hash: string }[];
 }
 
 export interface Claim extends Lease {
@@ -147,6 +149,7 @@ export interface RunFilter {
 export interface Store {
   readonly memory: MemoryStore;
   readonly search: SearchStore;
+  readonly upkeep: Upkeep;
   /** The time that all its workers share, if their own clocks may differ. The runtime goes by it. */
   now?(): number;
   /**
@@ -177,7 +180,7 @@ export interface Store {
   /** The workers that hold a lease. */
   owners(): Promise<string[]>;
   run(id: string): Promise<RunRecord | undefined>;
-  /** Newest first. */
+  /** Newest first. A pruned run is listed only by its key. */
   list(filter: RunFilter): Promise<RunRecord[]>;
   entries(run: string, afterSeq: number, limit: number): Promise<Entry[]>;
   snapshot(run: string): Promise<Snapshot | undefined>;

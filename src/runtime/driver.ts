@@ -1,4 +1,4 @@
-import { needsSync } from "../core/events.ts";
+import { type Event, needsSync } from "../core/events.ts";
 import { type Input, type Refusal, STALE } from "../core/inputs.ts";
 import { commandOf, nextWork, overdue } from "../core/pending.ts";
 import type { StoredRef } from "../core/ref.ts";
@@ -10,7 +10,7 @@ import type { Committer, Writer } from "./committer.ts";
 import { Duties, type Means, type Principal, type Submission } from "./duties.ts";
 import { type Position, reaches } from "./journal.ts";
 import type { Replica } from "./replica.ts";
-import type { Runs } from "./runs.ts";
+import { holdsOf, type Runs } from "./runs.ts";
 
 /** A run whose next timer is further off than this is put down, and holds no memory meanwhile. */
 export const MAX_IDLE_MS = 5000;
@@ -128,7 +128,7 @@ export class Driver implements Helm, Writer, Principal {
     this.#inbox = [];
     this.#touched = new Set();
 
-    for (const { input, late, blobs = [], sync, blobsAhead } of flight.submissions) {
+    for (const { input, late, blobs = [], sync, ahead } of flight.submissions) {
       let refusal = input && replica.decide(input, at);
       if (late && (refusal || !input)) refusal = replica.decide(late, at);
       flight.refusals.push(refusal);
@@ -136,10 +136,21 @@ export class Driver implements Helm, Writer, Principal {
       if (input?.type === "tick") flight.touched.add(input.scope);
       if (!refusal) for (const blob of blobs) batch.blobs.push(blob);
       batch.sync ||= sync === true;
-      if (blobsAhead) batch.blobsAhead = true;
+      if (ahead) batch.holds = [...(batch.holds ?? []), ...holdsOf(replica.identity.id, blobs)];
     }
-    for (const event of replica.events) flight.touched.add(event.scope);
-    for (const id of flight.touched) this.#startIfReady(id, flight);
+    // Starting may decide more, as a quick exit test does, and so touch scopes that have had their turn.
+    let seen = 0;
+    const due = new Set(flight.touched);
+    const gather = (): void => {
+      for (; seen < replica.events.length; seen++) due.add((replica.events[seen] as Event).scope);
+    };
+    gather();
+    for (const id of due) {
+      due.delete(id);
+      flight.touched.add(id);
+      if (this.#startIfReady(id, flight)) gather();
+      else seen = replica.events.length;
+    }
     batch.sync ||= replica.events.some(needsSync);
 
     const release = this.#isIdle(at);
@@ -166,15 +177,28 @@ export class Driver implements Helm, Writer, Principal {
     if (flight.change?.effects.length) this.#station.resources.nudge();
   }
 
-  /** A result commits together with the start of the attempt that follows from it. */
-  #startIfReady(id: string, flight: Flight): void {
+  /** A result commits together with the start of the attempt that follows from it. True if that has ended too. */
+  #startIfReady(id: string, flight: Flight): boolean {
     const scope = this.replica.state.scopes[id];
     const ready = scope && !this.#leaving && commandOf(scope)?.type === "start";
     if (ready) this.replica.decide({ type: "start", scope: id }, flight.at);
     const command = scope && commandOf(scope);
-    if (ready && command?.type === "watch") flight.started.add(command.attempt);
-    if (command?.type === "watch") this.#running.add(id);
-    else this.#running.delete(id);
+    if (command?.type !== "watch") {
+      this.#running.delete(id);
+      return false;
+    }
+    const { attempt } = command;
+    const result = ready && this.#duties.quickResult(scope);
+    if (result) {
+      this.replica.decide(
+        { type: "finish", scope: id, attempt, outcome: { kind: "succeeded", result } },
+        flight.at,
+      );
+      return true;
+    }
+    if (ready) flight.started.add(attempt);
+    this.#running.add(id);
+    return false;
   }
 
   #isIdle(now: number): boolean {

@@ -7,6 +7,7 @@ import { known } from "../core/plan.ts";
 import { type Scope, visitOf } from "../core/state.ts";
 import type { Environment, HostLine } from "../executor/assignment.ts";
 import { execute } from "../executor/execute.ts";
+import { quickExitTest } from "../executor/exit-test.ts";
 import type { NodeCode } from "../graph/program.ts";
 import type { Clock } from "../ports/machine.ts";
 import type { Blob } from "../values/vault.ts";
@@ -23,7 +24,8 @@ export interface Submission {
   /** `late` is the receipt of an effect, which is kept even by a worker that has lost the run. */
   receipt?: boolean;
   sync?: boolean;
-  blobsAhead?: boolean;
+  /** Only later events will name the blobs. */
+  ahead?: boolean;
   /** Called once it is committed or refused. */
   settled?: (refusal?: Refusal) => void;
 }
@@ -83,6 +85,16 @@ export class Duties {
     if (scope?.stopping) this.#commands.get(id)?.interrupt?.();
     const time = scope ? wakeTimeOf(scope) : Infinity;
     if (dropUnless(this.#timers, id, time) && time !== Infinity) this.#timers.set(id, this.#wait(id, time));
+  }
+
+  /** The result of a scope's task, if it can be had before the task's start is committed. */
+  quickResult(scope: Scope): TaskResult | undefined {
+    if (scope.visit?.task?.role !== "until") return undefined;
+    const { identity, plan } = this.#run.replica;
+    return quickExitTest(
+      { run: identity.id, plan, code: this.#code, environment: this.#means.environment },
+      scope,
+    );
   }
 
   /** The scopes that something is under way for. */
@@ -151,7 +163,7 @@ export function launch(
     reserve: (amount, call) => ask({ input: { type: "reserve", scope: scope.id, attempt, amount, call } }),
     emit: (chunks, blobs) => run.submit({ input: { type: "emit", scope: scope.id, attempt, chunks }, blobs }),
     write: async (blob) => {
-      const refusal = await ask({ blobs: [blob], blobsAhead: true });
+      const refusal = await ask({ blobs: [blob], ahead: true });
       if (refusal) throw new KeelsonError("cancelled", refusal.message);
     },
     permitSend: async () => (await ask({ input: { type: "send", scope: scope.id, attempt } })) ?? { leaseMs },

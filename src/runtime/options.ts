@@ -13,6 +13,8 @@ import type { Store } from "../ports/store.ts";
 import type { MailboxSummary, TaskReceipts } from "../ports/task.ts";
 import type { MigrateOptions, Migration } from "./migrate.ts";
 import type { RemoteHost } from "./remote.ts";
+import type { Pruned, PruneOptions } from "./upkeep/prune.ts";
+import type { Transferred } from "./upkeep/transfer.ts";
 
 export interface HostOptions {
   /**
@@ -36,6 +38,8 @@ export interface HostOptions {
   lease?: Duration;
   /** `all` syncs every commit to disk, not only those that the world can see. */
   sync?: "visible" | "all";
+  /** Prunes runs this long after they end. They are kept for ever unless set. */
+  retention?: Duration;
   /** False drives only the runs that this runtime is asked to, and leaves other unfinished ones alone. */
   adopt?: boolean;
   /** Hears each event that this runtime commits. */
@@ -103,6 +107,14 @@ export interface Runtime extends Host {
   memory<Value = unknown>(space: string, options?: TenantOption): Memory<Value>;
   /** What `context.index` gives to the runs of a tenant. No envelope limits its calls to models. */
   index(name: string, options?: IndexOptions & TenantOption): SearchIndex;
+  /** Removes finished runs by age, and the stored values that nothing else uses. */
+  prune(options: PruneOptions): Promise<Pruned>;
+  /** Writes a SQLite copy of the database to a new file. */
+  backup(file: string): Promise<void>;
+  /** Writes all that the database holds to a new file, which any store can import. */
+  export(file: string): Promise<Transferred>;
+  /** Fills an empty database from an export. */
+  import(file: string): Promise<Transferred>;
   /** Gives tasks in hand and running attempts `grace` (5 s unless set) to finish. Any that does not runs again later. */
   close(options?: { grace?: Duration }): Promise<void>;
 }

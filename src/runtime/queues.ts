@@ -150,7 +150,7 @@ export class Queues {
       "invalid_input",
       `The task for "${mailbox}"`,
     );
-    const packed = vault.pack(parsed, "input");
+    const packed = await vault.packInput(parsed);
     const budget = await order.budget?.();
     for (const blob of packed.blobs) blobs.push(blob);
     const [id, createdAt] = [machine.newRunId(), machine.now()];

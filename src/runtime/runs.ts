@@ -6,7 +6,7 @@ import { hasEnded } from "../core/ref.ts";
 import type { TraceEvent } from "../ports/host.ts";
 import type { Ledger } from "../ports/ledger.ts";
 import type { Machine } from "../ports/machine.ts";
-import type { Change, Entry, RunRecord, Store } from "../ports/store.ts";
+import type { Batch, Change, Entry, RunRecord, Store } from "../ports/store.ts";
 import type { Blob, Vault } from "../values/vault.ts";
 import { hostOf } from "./catalog.ts";
 import { entriesOf, eventsIn } from "./journal.ts";
@@ -14,6 +14,10 @@ import { Replica } from "./replica.ts";
 
 export function isWithin(scope: string, path: string): boolean {
   return scope === path || scope.startsWith(`${path}/`);
+}
+
+export function holdsOf(run: string, blobs: readonly Blob[]): NonNullable<Batch["holds"]> {
+  return blobs.map(({ hash }) => ({ run, hash }));
 }
 
 /** What came of inputs from outside: the last one's refusal, and whether any added an event. */
@@ -44,10 +48,16 @@ export class Runs {
     this.#committed = committed;
   }
 
-  async record(id: string): Promise<RunRecord> {
+  /** One that was pruned is an error, unless `evenPruned`. */
+  async record(id: string, evenPruned = false): Promise<RunRecord> {
     const record = await this.store.run(id);
     if (!record)
       throw new KeelsonError("not_found", `There is no run ${JSON.stringify(id)} in this database.`);
+    if (record.seq === 0 && !evenPruned) {
+      const { key, status, updatedAt } = record;
+      const message = `${id} ended ${status} on ${new Date(updatedAt).toISOString().slice(0, 10)}, and has been pruned. Its key ${JSON.stringify(key)} stays taken, so that it cannot run twice.`;
+      throw new KeelsonError("pruned", message, { details: { run: id, status } });
+    }
     return record;
   }
 
@@ -77,9 +87,11 @@ export class Runs {
     }
   }
 
-  /** Puts blobs on disk ahead of the events that will refer to them. */
-  async keep(blobs: Blob[]): Promise<void> {
-    if (blobs.length > 0) await this.store.commit({ worker: "", leaseMs: 0, blobs, changes: [], sync: true });
+  /** Puts blobs on disk ahead of the events that will refer to them. With no run, they are never pruned. */
+  async keep(blobs: Blob[], run: string | undefined): Promise<void> {
+    const holds = run === undefined ? undefined : holdsOf(run, blobs);
+    if (blobs.length > 0)
+      await this.store.commit({ worker: "", leaseMs: 0, blobs, holds, changes: [], sync: true });
   }
 
   /** Tells listeners of events that are now in the journal. */
@@ -92,7 +104,7 @@ export class Runs {
     const record = await this.record(id);
     const host = hostOf(record);
     if (host !== undefined && !hasEnded(record.status)) {
-      await this.keep(blobs);
+      await this.keep(blobs, id);
       const amended = await known(this.relay, "a way to a run's host")(host, id, inputs);
       if (amended) return amended;
     }

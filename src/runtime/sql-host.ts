@@ -52,6 +52,9 @@ import { sendSignal } from "./signals.ts";
 import { Starter } from "./starter.ts";
 import { stream } from "./stream.ts";
 import { unmeteredSite } from "./unmetered-site.ts";
+import type { Pruned, PruneOptions } from "./upkeep/prune.ts";
+import { Retention } from "./upkeep/retention.ts";
+import type { Transferred } from "./upkeep/transfer.ts";
 import { explainUsage } from "./usage.ts";
 import { show, summaryOf, trace } from "./views.ts";
 import { Worker } from "./worker.ts";
@@ -66,9 +69,14 @@ export interface HostSettings
   office?: Office;
   bucket?: Bucket;
   observe?: (host: Runtime, report: (error: unknown) => void) => Observer;
+  retentionMs?: number;
+  /** Opens a SQLite file, for a backup. */
+  openFile?: (path: string) => Promise<Store>;
   /** The way to a remote host, by the name that its runs carry. */
   hostFor?: (name: string) => Promise<RemoteHost>;
 }
+
+const transfers = (): Promise<typeof import("./upkeep/transfer.ts")> => import("./upkeep/transfer.ts");
 
 /** The host for SQL stores: any number of these, in any number of processes, may share one database. */
 export class SqlHost implements Runtime {
@@ -86,6 +94,8 @@ export class SqlHost implements Runtime {
   readonly #observer?: Observer;
   readonly #report: (error: unknown) => void;
   readonly #pool: Environment["pool"] = new Map();
+  readonly #retention?: Retention;
+  readonly #openFile: HostSettings["openFile"];
   #closing?: Promise<void>;
 
   private constructor(store: Store & Ledger, settings: HostSettings) {
@@ -140,6 +150,9 @@ export class SqlHost implements Runtime {
     this.#runs.relay = async (host, run, inputs) => (await this.#worker.links.to(host)).tell(run, inputs);
     this.#follower = new Follower(this.#runs, catalog, this.#worker);
     this.#starter = new Starter(this.#runs, catalog, this.#worker);
+    this.#openFile = settings.openFile;
+    if (adopt && settings.retentionMs !== undefined)
+      this.#retention = new Retention(this.#runs, settings.retentionMs, report);
   }
 
   /** Resolves once it has taken up the runs that were left unfinished. */
@@ -195,7 +208,7 @@ export class SqlHost implements Runtime {
   async summary(id: string): Promise<RunSummary> {
     const { run, path } = splitId(id);
     if (path !== "") await this.show(id);
-    return summaryOf(this.#runs, await this.#runs.record(run));
+    return summaryOf(this.#runs, await this.#runs.record(run, true));
   }
 
   async list({ key, correlation, limit = 50, ...filter }: ListFilter = {}): Promise<RunSummary[]> {
@@ -276,6 +289,22 @@ export class SqlHost implements Runtime {
     return verify(this.#runs, await this.#runs.record(splitId(id).run), invariants);
   }
 
+  async prune(options: PruneOptions): Promise<Pruned> {
+    return (await import("./upkeep/prune.ts")).prune(this.#runs, options);
+  }
+
+  async backup(file: string): Promise<void> {
+    return (await transfers()).backUp(this.#store, file, known(this.#openFile, "a way to open a file"));
+  }
+
+  async export(file: string): Promise<Transferred> {
+    return (await transfers()).exportTo(this.#store, file);
+  }
+
+  async import(file: string): Promise<Transferred> {
+    return this.#heard((await transfers()).importFrom(this.#store, file));
+  }
+
   stream(id: string, options: StreamOptions = {}): AsyncIterable<StreamItem> {
     return stream(this.#runs, id, options);
   }
@@ -329,6 +358,7 @@ export class SqlHost implements Runtime {
     const stop = (leftMs: number): Promise<void> => this.#worker.close(leftMs);
     this.#closing ??= this.#post.close(graceMs, stop).finally(async () => {
       await this.#observer?.close();
+      await this.#retention?.close();
       await Promise.allSettled([...this.#pool.values()].map(async (each) => each.close()));
       await this.#store.close();
     });

@@ -85,7 +85,7 @@ export class Starter {
         "invalid_input",
         `The input of "${served.name}"`,
       );
-      const { ref, blobs } = vault.pack(parsed, "input");
+      const { ref, blobs } = await vault.packInput(parsed);
       const begun = await this.#create(
         served,
         { tenant, key, inputDigest, correlation, origin: options.origin },
@@ -143,8 +143,8 @@ export class Starter {
     const submission = {
       input: { type: "begin", input, fork },
       blobs: served.planStored ? blobs : [...blobs, planBlob],
-      blobsAhead: !served.planStored,
-      sync,
+      // Later runs will count on the plan being there.
+      sync: sync || !served.planStored,
     } as const;
     const refusal = await this.#worker.heeding(
       driver,

@@ -28,6 +28,7 @@ export function summaryOf(runs: Runs, record: RunRecord): RunSummary {
     tenant: record.tenant,
     parent,
     host: hostOf(record),
+    ...(record.seq === 0 ? { pruned: true } : {}),
     attended: runs.isAttended(record),
     createdAt,
     updatedAt,

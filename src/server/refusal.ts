@@ -8,6 +8,7 @@ const STATUSES: Partial<Record<ErrorCode, number>> = {
   unauthenticated: 401,
   forbidden: 403,
   not_found: 404,
+  pruned: 410,
   key_conflict: 409,
   not_open: 409,
   already_answered: 409,

@@ -19,11 +19,13 @@ export const FILTERS = [
 
 /** The tests for the other fields of a `RunFilter`. `bind` gives a value's placeholder, and `like` ignores case. */
 export function looseTests(
-  { search, active, updatedSince }: RunFilter,
+  { search, active, updatedSince, key }: RunFilter,
   bind: (value: string | number) => string,
   like: string,
 ): string[] {
   const tests = active ? ["status IN ('running', 'waiting')"] : [];
+  // A pruned run is found only by its key.
+  if (key === undefined) tests.push("seq > 0");
   if (updatedSince !== undefined) tests.push(`updated_at >= ${bind(Math.floor(updatedSince))}`);
   if (!search) return tests;
   const pattern = bind(`%${search.replace(/[\\%_]/g, "\\$&")}%`);

@@ -11,7 +11,7 @@ const MAX_INLINE_BYTES = 16 * 1024;
 const ENCODING = "keelson/blob";
 
 export interface Cloakroom {
-  keep(blobs: Blob[]): Promise<void>;
+  keep(blobs: Blob[], run: string | undefined): Promise<void>;
   blob(hash: string): Promise<Uint8Array>;
 }
 
@@ -24,12 +24,12 @@ function textOf(bytes: Uint8Array | null | undefined): string {
  * the state that is carried over, a large plan, and the events of a wide fan-out.
  */
 export function claimCheck(cloakroom: Cloakroom): DataConverter {
-  const encode = async (payload: Payload): Promise<Payload> => {
+  const encode = async (payload: Payload, run?: string): Promise<Payload> => {
     const { data, metadata } = payload;
     if (!data || data.length <= MAX_INLINE_BYTES || textOf(metadata?.encoding) !== "json/plain")
       return payload;
     const blob = blobOf(await promisify(gzip)(data, { level: 1 }));
-    await cloakroom.keep([blob]);
+    await cloakroom.keep([blob], run);
     return { metadata: { encoding: Buffer.from(ENCODING) }, data: Buffer.from(blob.hash) };
   };
   const decode = async (payload: Payload): Promise<Payload> => {
@@ -38,7 +38,9 @@ export function claimCheck(cloakroom: Cloakroom): DataConverter {
     return { metadata: { encoding: Buffer.from("json/plain") }, data };
   };
   const codec: Codec = {
-    encode: (payloads) => Promise.all(payloads.map(encode)),
+    // A workflow has its run's id.
+    encode: (payloads, context) =>
+      Promise.all(payloads.map((payload) => encode(payload, Object(context).workflowId))),
     decode: (payloads) => Promise.all(payloads.map(decode)),
   };
   return { payloadCodecs: [codec] };

@@ -9,6 +9,7 @@ import type { Entry } from "../ports/store.ts";
 import { type Duty, launch, type Principal, type Submission } from "../runtime/duties.ts";
 import type { Base } from "../runtime/remote.ts";
 import { Replica } from "../runtime/replica.ts";
+import type { Blob } from "../values/vault.ts";
 import { Forecast } from "./forecast.ts";
 import { isFromHistory, type Mirror, presentShape } from "./mirror.ts";
 import type { AttemptId, Foreseen, Lane, Word } from "./protocol.ts";
@@ -105,9 +106,7 @@ export class Crew {
     const said = this.#unsaid.splice(0);
     this.#said = said;
     // Taking a turn also puts an attempt's last chunks before its end.
-    await this.mirror.inTurn(() =>
-      this.#base.runs.keep(said.flatMap(({ submission }) => submission.blobs ?? [])),
-    );
+    await this.mirror.inTurn(() => this.#keep(said.flatMap(({ submission }) => submission.blobs ?? [])));
     const [first, second] = said;
     const ahead: Foreseen[] = [];
     if (foresee && first?.input.type === "finish" && !first.hand.over && !second)
@@ -157,7 +156,7 @@ export class Crew {
       await this.#until(() => held.length > 0, window);
       const { input, blobs = [] } = held[0] ?? {};
       if (input?.type !== "finish") return;
-      await runs.keep(blobs);
+      await this.#keep(blobs);
       this.#hands.delete(hand);
       foreseen.outcome = input.outcome;
       last = input;
@@ -207,7 +206,7 @@ export class Crew {
       if (!hand.ahead) this.#deliver(submission);
       settled?.(STALE);
     } else if (!input || input.type === "emit") {
-      (input ? this.mirror.emit(input, blobs) : this.#base.runs.keep(blobs)).then(
+      (input ? this.mirror.emit(input, blobs) : this.#keep(blobs)).then(
         () => settled?.(),
         (error: unknown) => {
           this.#fail(hand, error);
@@ -226,6 +225,10 @@ export class Crew {
     hand.waits = true;
     this.#unsaid.push({ hand, input, submission });
     this.#stir?.();
+  }
+
+  #keep(blobs: Blob[]): Promise<void> {
+    return this.#base.runs.keep(blobs, this.mirror.replica.identity.id);
   }
 
   #fail(hand: Hand, error: unknown): void {

@@ -48,7 +48,7 @@ export class TemporalLink implements Link {
     const { connection, address, queue } = connected;
     const { runs } = base;
     const dataConverter = claimCheck({
-      keep: (blobs) => runs.keep(blobs),
+      keep: (blobs, run) => runs.keep(blobs, run),
       blob: (hash) => runs.vault.blob(hash),
     });
     const identity = identityOf(base.worker);

@@ -48,7 +48,7 @@ export class Vault {
   readonly secrets: Secrets;
   readonly #fetch: (hash: string) => Promise<Uint8Array | undefined>;
   readonly #values = new WeakMap<StoredRef, unknown>();
-  readonly #storedLists = new WeakMap<List<unknown>, string>();
+  #storedLists = new WeakMap<List<unknown>, string>();
 
   constructor(fetch: (hash: string) => Promise<Uint8Array | undefined>, secrets: Secrets) {
     this.#fetch = fetch;
@@ -56,7 +56,7 @@ export class Vault {
   }
 
   /** Encodes a value. Readers get its decoded form, so a first run sees what a resumed one would. */
-  pack(value: unknown, name: string, secrets: "refuse" | "redact" = "refuse"): Packed {
+  pack(value: unknown, name: string, secrets: "refuse" | "redact" = "refuse", reused?: string[]): Packed {
     const parts = new Parts();
     const keep = (content: string | Uint8Array): string => {
       const { hash, bytes } = blobOf(content);
@@ -74,7 +74,10 @@ export class Vault {
         for (; base && !this.#storedLists.has(base); base = linkOf(base).earlier)
           added.push(linkOf(base).latest);
         let hash = (base && this.#storedLists.get(base)) ?? null;
-        if (base && hash) parts.lists.set(hash, base);
+        if (base && hash) {
+          parts.lists.set(hash, base);
+          reused?.push(hash);
+        }
         if (added.length > 0) {
           const chunk: Chunk = { earlier: hash, items: encodeItems(added.reverse().flat()) };
           hash = keep(JSON.stringify(chunk));
@@ -98,6 +101,18 @@ export class Vault {
       blobs,
       bytes: blobs.reduce((total, blob) => total + blob.bytes.length, inline ? text.length : 0),
     };
+  }
+
+  /** As `pack`, for a value from outside any run. A list in it may have come from a run that has since been pruned. */
+  async packInput(value: unknown): Promise<Packed> {
+    const reused: string[] = [];
+    const packed = this.pack(value, "input", "refuse", reused);
+    for (const hash of reused) {
+      if (await this.#fetch(hash)) continue;
+      this.#storedLists = new WeakMap();
+      return this.pack(value, "input");
+    }
+    return packed;
   }
 
   /** The frozen value of a reference that this vault packed or loaded. */

@@ -69,7 +69,7 @@ const FAULTS = {
   "a claim takes only": given("claim", { shapes: ["shape", "another"] }),
   "claims that race": given("claim", { limit: 100 }),
   "a lease that ends": given("claim", { dead: [] }),
-  "a lease is renewed": given("renew", { worker: "anna" }),
+  "a lease is renewed": given("renew", { worker: "first" }),
   "claimed early": { claim: (claim, [asked]) => claim({ ...asked, run: { ...asked.run, early: true } }) },
   "a change with no entry": changing((change) => ({ ...change, release: undefined })),
   "admitted by priority": creating({ priority: 0 }),
@@ -97,6 +97,17 @@ const FAULTS = {
   "a rare term": given("put", { tenant: "" }),
   "a selection applies": given("match", { sources: undefined }, 2),
   "replaced whole": { remove: async () => {} },
+  "runs expire": { expired: (expired, [expiry]) => expired(expiry, false) },
+  "leaves only its key": { remove: (remove, [runs, ...rest]) => remove(runs.slice(0, 2), ...rest) },
+  "the same doom stands": {
+    sweep: (sweep, [dooms]) => sweep(dooms.map((doom) => ({ ...doom, spared: false }))),
+  },
+  "all or nothing": giving("load", () => true),
+  "of one moment": {
+    async dump(dump, [tables, take]) {
+      for (const table of tables) await dump([table], take);
+    },
+  },
   "by their cosine": giving("nearest", (chunks) =>
     chunks.map((chunk) => ({ ...chunk, score: 1 - chunk.score })),
   ),
@@ -105,7 +116,7 @@ const FAULTS = {
 function withFault(sound, fault) {
   return new Proxy(sound, {
     get(_, name) {
-      if (name === "memory" || name === "search") return withFault(sound[name], fault);
+      if (["memory", "search", "upkeep"].includes(name)) return withFault(sound[name], fault);
       const method = sound[name]?.bind(sound);
       return method && fault[name] ? (...args) => fault[name](method, args, sound) : method;
     },

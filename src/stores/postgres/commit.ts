@@ -98,6 +98,10 @@ const RECORD_EFFECTS = `WITH c AS (SELECT * FROM ${NEWS.from}),
 const WRITTEN = `SELECT r.id FROM unnest($1::text[], $2::int[], $3::text[]) AS c(id, seq, hash)
   JOIN keelson.runs r USING (id) JOIN keelson.entries e ON run = n AND e.seq = c.seq AND e.hash = decode(c.hash, 'hex')`;
 
+const HOLD = `INSERT INTO keelson.blob_holds SELECT run, decode(hash, 'hex') FROM unnest($1::text[], $2::text[]) AS c(run, hash)
+  ON CONFLICT DO NOTHING`;
+const REPRIEVE = `DELETE FROM keelson.doomed_blobs WHERE hash = ANY(ARRAY(SELECT decode(hex, 'hex') FROM unnest($1::text[]) AS hex))`;
+
 /** A blob that is there already is locked. That counts as a write, without which a commit would not sync. */
 function putBlobs(blobs: Blob[]): Statement[] {
   const sorted = [...new Map(blobs.map(({ hash, bytes }) => [hash, bytes]))].sort(([a], [b]) =>
@@ -112,6 +116,8 @@ function putBlobs(blobs: Blob[]): Statement[] {
       ...some.flat(),
     ]);
   }
+  // This comes after the lock that an insert takes, so it sees the dooms of any prune that it had to wait for.
+  if (sorted.length > 0) statements.push([REPRIEVE, sorted.map(([hash]) => hash)]);
   return statements;
 }
 
@@ -147,16 +153,35 @@ function moves(changes: Change[], { worker, leaseMs }: Lease, renew: boolean): S
   return statements;
 }
 
-/** One round trip, whatever the batch holds. */
-export function commit(db: Connections, batch: Batch): Promise<boolean[]> {
-  const { changes, blobs, sync, blobsAhead = false } = batch;
+const APPEND = `SELECT keelson.append($1, $2, $3, $4, $5, $6, $7, $8) AS taken, set_config('synchronous_commit', 'off', true)`;
+
+/** The whole of a batch as one statement, if it is a plain step of one run. */
+function plainStep({ changes, blobs, sync, holds, worker }: Batch): Statement | undefined {
+  const [change] = changes;
+  if (!change?.entry || changes.length > 1 || blobs.length > 0 || sync || holds) return undefined;
+  const { run, after, status, entry, release, create, snapshot, migrate, effects } = change;
+  if (release || create || snapshot || migrate || effects.length > 0) return undefined;
+  return [APPEND, run, worker, after, status, entry.seq, entry.at, entry.hash, entry.events];
+}
+
+function statementsOf(db: Connections, batch: Batch): Statement[] {
+  const { changes, blobs, sync, holds = [] } = batch;
   const statements = [
-    begin(sync || blobsAhead),
+    begin(sync || holds.length > 0),
     ...moves(changes, batch, sync),
     ...attachments(changes, blobs),
   ];
+  if (holds.length > 0) statements.push([HOLD, holds.map(({ run }) => run), holds.map(({ hash }) => hash)]);
   if (changes.some(({ create }) => create?.mailbox !== undefined)) statements.push(notify(db.address));
+  return statements;
+}
+
+/** One round trip, whatever the batch holds. */
+export function commit(db: Connections, batch: Batch): Promise<boolean[]> {
+  const { changes } = batch;
   return db.session(async (send, again) => {
+    const step = again ? undefined : plainStep(batch);
+    if (step) return [(await send([step]))[0]?.[0]?.taken === true];
     // If only the reply was lost, the fence now refuses what was taken then. The journal knows which that was.
     const written: Statement[] = again
       ? [
@@ -168,7 +193,9 @@ export function commit(db: Connections, batch: Batch): Promise<boolean[]> {
           ],
         ]
       : [];
-    const taken = new Set((await send([...statements, ...written, COMMIT])).flat().map(({ id }) => id));
+    const taken = new Set(
+      (await send([...statementsOf(db, batch), ...written, COMMIT])).flat().map(({ id }) => id),
+    );
     return changes.map(({ run }) => taken.has(run));
   });
 }

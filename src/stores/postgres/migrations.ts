@@ -50,6 +50,19 @@ export const MIGRATIONS: readonly string[] = [
     PRIMARY KEY (run, seq)
   );
 
+  -- The commonest commit: one unsynced entry for one run. Planning would be most of its cost, and the server keeps a
+  -- function's plans by itself, which a prepared statement behind a pooler cannot count on.
+  CREATE FUNCTION keelson.append(run_id text, worker text, after text, next_status text, next_seq integer,
+      written_at bigint, next_head text, written text) RETURNS boolean LANGUAGE plpgsql SET enable_seqscan = off AS $body$
+    DECLARE moved bigint;
+    BEGIN
+      UPDATE keelson.runs SET seq = next_seq, head = next_head, status = next_status, updated_at = written_at
+        WHERE id = run_id AND head = after AND owner || '' = worker RETURNING n INTO moved;
+      IF moved IS NULL THEN RETURN false; END IF;
+      INSERT INTO keelson.entries VALUES (moved, written_at, next_seq, decode(next_head, 'hex'), written);
+      RETURN true;
+    END $body$;
+
   CREATE TABLE keelson.snapshots (
     run bigint PRIMARY KEY,
     seq integer NOT NULL,
@@ -59,6 +72,10 @@ export const MIGRATIONS: readonly string[] = [
   );
 
   CREATE TABLE keelson.blobs (hash bytea PRIMARY KEY, bytes bytea NOT NULL);
+  -- Blobs that a run wrote ahead of the events that name them.
+  CREATE TABLE keelson.blob_holds (run text COLLATE "C", hash bytea, PRIMARY KEY (run, hash));
+  -- Blobs of pruned runs, until a sweep has found out whether anything else names them.
+  CREATE TABLE keelson.doomed_blobs (hash bytea PRIMARY KEY, round text NOT NULL);
 
   -- One row for each effect that holds, or has asked for, a resource.
   CREATE TABLE keelson.resource_claims (

@@ -7,6 +7,7 @@ import type {
   SourceRecord,
   SourceToIndex,
   Terms,
+  WholeSource,
 } from "../../ports/search.ts";
 import { present } from "../run-rows.ts";
 import { assertFits, type IndexRow } from "../vector-fit.ts";
@@ -64,6 +65,32 @@ export class PostgresSearch implements SearchStore {
 
   constructor(db: Connections) {
     this.#db = db;
+  }
+
+  async indexes(): ReturnType<SearchStore["indexes"]> {
+    return (await this.#db.all("SELECT tenant, name, model FROM keelson.search_indexes ORDER BY n")).map(
+      present<Space>,
+    );
+  }
+
+  async whole({ tenant, name }: Space, source: string): Promise<WholeSource | undefined> {
+    const sql = `SELECT version, note, metadata, digest, start, stop AS "end", line, page, paragraph, heading, text,
+        replace(trim(t.terms), '  ', ' ') AS terms, vector
+      FROM keelson.search_sources s LEFT JOIN keelson.search_chunks c ON c.source = n
+        LEFT JOIN keelson.search_terms t ON t.chunk = id LEFT JOIN keelson.search_vectors v ON v.chunk = id
+      WHERE s.idx = ${NUMBER} AND name = $3 ORDER BY start, id`;
+    const rows = await this.#db.all(sql, tenant, name, source);
+    const [{ version, note, metadata } = {}] = rows;
+    if (version === undefined) return undefined;
+    const chunks = rows
+      .filter(({ digest }) => digest !== null)
+      .map(({ version: _, note: __, metadata: ___, vector, ...chunk }) =>
+        present<WholeSource["chunks"][number]>({
+          ...chunk,
+          vector: vector && Float32Array.from(vector as Uint8Array),
+        }),
+      );
+    return present<WholeSource>({ source, version, note, metadata: JSON.parse(String(metadata)), chunks });
   }
 
   async sources({ tenant, name }: Space, names?: readonly string[]): Promise<SourceRecord[]> {

@@ -22,6 +22,7 @@ import { matches } from "./migrations.ts";
 import { openSchema } from "./open.ts";
 import { admit, stirring } from "./queue.ts";
 import { PostgresSearch } from "./search.ts";
+import { PostgresUpkeep } from "./upkeep.ts";
 
 const numberOf = (id: string): string => `(SELECT n FROM keelson.runs WHERE id = ${id})`;
 
@@ -29,6 +30,7 @@ const numberOf = (id: string): string => `(SELECT n FROM keelson.runs WHERE id =
 export class PostgresStore extends PostgresLedger implements Store {
   readonly memory: PostgresMemory;
   readonly search: PostgresSearch;
+  readonly upkeep: PostgresUpkeep;
   readonly now: () => number;
   readonly #db: Connections;
   #listener?: Listener;
@@ -39,6 +41,7 @@ export class PostgresStore extends PostgresLedger implements Store {
     this.now = clock.now;
     this.memory = new PostgresMemory(db);
     this.search = new PostgresSearch(db);
+    this.upkeep = new PostgresUpkeep(db);
   }
 
   static async open(url: string): Promise<PostgresStore> {

@@ -137,12 +137,16 @@ export class Connection {
       this.run("COMMIT");
       return result;
     } catch (error) {
-      try {
-        this.exec("ROLLBACK");
-      } catch {
-        // SQLite has rolled back by itself, as it does when the disk is full.
-      }
+      this.rollBack();
       throw error;
+    }
+  }
+
+  rollBack(): void {
+    try {
+      this.exec("ROLLBACK");
+    } catch {
+      // SQLite has rolled back by itself, as it does when the disk is full.
     }
   }
 

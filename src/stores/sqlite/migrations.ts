@@ -53,6 +53,10 @@ export const MIGRATIONS: readonly string[] = [
   );
 
   CREATE TABLE blobs (hash BLOB NOT NULL UNIQUE, bytes BLOB NOT NULL);
+  -- Blobs that a run wrote ahead of the events that name them.
+  CREATE TABLE blob_holds (run TEXT NOT NULL, hash BLOB NOT NULL, UNIQUE (run, hash));
+  -- Blobs of pruned runs, until a sweep has found out whether anything else names them.
+  CREATE TABLE doomed_blobs (hash BLOB NOT NULL UNIQUE, round TEXT NOT NULL);
 
   -- One row for each effect that holds, or has asked for, a resource.
   CREATE TABLE resource_claims (

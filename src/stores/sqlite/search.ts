@@ -7,6 +7,7 @@ import type {
   SourceRecord,
   SourceToIndex,
   Terms,
+  WholeSource,
 } from "../../ports/search.ts";
 import { present } from "../run-rows.ts";
 import { assertFits } from "../vector-fit.ts";
@@ -33,6 +34,35 @@ export class SqliteSearch implements SearchStore {
 
   constructor(db: Sql) {
     this.#db = db;
+  }
+
+  async indexes(): ReturnType<SearchStore["indexes"]> {
+    return this.#db.all("SELECT tenant, name, model FROM search_indexes ORDER BY n").map(present<Space>);
+  }
+
+  async whole(index: Space, name: string): Promise<WholeSource | undefined> {
+    const db = this.#db;
+    if (indexRow(db, index)?.model) await db.loadVectors();
+    const { n = 0, dimensions = null } = indexRow(db, index) ?? {};
+    const sql =
+      "SELECT n AS id, version, note, metadata FROM search_sources WHERE idx = ? AND name = ? AND version IS NOT NULL";
+    const [{ id, metadata, ...source } = {}] = db.all(sql, n, name);
+    if (id === undefined) return undefined;
+    const vector =
+      dimensions === null ? "NULL" : `(SELECT vector FROM search_vectors_${n} WHERE rowid = c.id)`;
+    const chunks = db
+      .all(
+        `SELECT digest, start, end, line, page, paragraph, heading, text, ${vector} AS vector,
+           (SELECT terms FROM search_terms_${n} WHERE rowid = c.id) AS terms
+         FROM search_chunks AS c WHERE source = ? ORDER BY start, id`,
+        id,
+      )
+      .map(({ vector, ...chunk }) => ({
+        ...chunk,
+        vector: vector && new Float32Array(Uint8Array.from(vector as Uint8Array).buffer),
+      }))
+      .map(present<WholeSource["chunks"][number]>);
+    return { ...present<WholeSource>(source), source: name, metadata: JSON.parse(String(metadata)), chunks };
   }
 
   async sources(index: Space, names?: readonly string[]): Promise<SourceRecord[]> {

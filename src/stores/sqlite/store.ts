@@ -21,6 +21,7 @@ import { SqliteMemory } from "./memory.ts";
 import { IN_MEMORY, openDatabase } from "./open.ts";
 import { admit, stirring } from "./queue.ts";
 import { SqliteSearch } from "./search.ts";
+import { SqliteUpkeep } from "./upkeep.ts";
 import { WakeFile } from "./wake-file.ts";
 
 const NUMBER = "(SELECT n FROM runs WHERE id = ?1)";
@@ -41,6 +42,7 @@ const ADVANCE_WITH_LEASE = `${MOVE}, owner = ?, due_at = ? ${FENCE}`;
 export class SqliteStore extends SqliteLedger implements Store {
   readonly memory: SqliteMemory;
   readonly search: SqliteSearch;
+  readonly upkeep: SqliteUpkeep;
   readonly #db: Sql;
   readonly #now: () => number;
   readonly #wake?: WakeFile;
@@ -51,6 +53,7 @@ export class SqliteStore extends SqliteLedger implements Store {
     this.#now = now;
     this.memory = new SqliteMemory(db, now);
     this.search = new SqliteSearch(db);
+    this.upkeep = new SqliteUpkeep(db);
     this.#wake = db.path === IN_MEMORY ? undefined : new WakeFile(db.path);
   }
 
@@ -61,6 +64,8 @@ export class SqliteStore extends SqliteLedger implements Store {
   async commit(batch: Batch): Promise<boolean[]> {
     const taken = this.#db.transaction(batch.sync, () => {
       this.#putBlobs(batch.blobs);
+      for (const { run, hash } of batch.holds ?? [])
+        this.#db.run("INSERT OR IGNORE INTO blob_holds VALUES (?, unhex(?))", run, hash);
       const now = this.#now();
       return batch.changes.map((change) => {
         const fenced = change.create ? this.#create(change, batch, now) : this.#advance(change, batch, now);
@@ -172,8 +177,10 @@ export class SqliteStore extends SqliteLedger implements Store {
   }
 
   #putBlobs(blobs: Blob[]): void {
-    for (const { hash, bytes } of blobs)
-      this.#db.run("INSERT OR IGNORE INTO blobs VALUES (unhex(?), ?)", hash, bytes);
+    for (const { hash, bytes } of blobs) {
+      if (this.#db.run("INSERT OR IGNORE INTO blobs VALUES (unhex(?), ?)", hash, bytes).changes === 0)
+        this.#db.run("DELETE FROM doomed_blobs WHERE hash = unhex(?)", hash);
+    }
   }
 
   #entries(run: string, afterSeq: number, limit: number): Entry[] {

@@ -8,8 +8,8 @@ import { sha256 } from "../../values/digest.ts";
 export type WholeStore = Store & Ledger;
 export type Checks = Readonly<Record<string, (fixture: Fixture) => Promise<void>>>;
 
-export const ANNA: Lease = { worker: "anna", leaseMs: 600_000 };
-export const BORIS: Lease = { worker: "boris", leaseMs: 600_000 };
+export const FIRST: Lease = { worker: "first", leaseMs: 600_000 };
+export const SECOND: Lease = { worker: "second", leaseMs: 600_000 };
 export const SHAPE = "shape";
 /** Text that a database, its driver or its collation may be tempted to change. */
 export const AWKWARD = ` 'a' "b" \\u0000 \\ %_ $1 ? {x,y} NULL é e\u0301 😀\n`;
@@ -60,7 +60,7 @@ export class Fixture {
   }
 
   commit(changes: Change[], more: Partial<Batch> = {}): Promise<boolean[]> {
-    return this.store.commit({ ...ANNA, blobs: [], sync: false, changes, ...more });
+    return this.store.commit({ ...FIRST, blobs: [], sync: false, changes, ...more });
   }
 
   /** Commits a change that must be taken. */
@@ -74,7 +74,7 @@ export class Fixture {
   }
 
   async claim(more: Partial<Claim> = {}, store = this.other): Promise<string[]> {
-    return idsOf(await store.claim({ ...BORIS, shapes: [SHAPE], limit: 100, dead: [], ...more })).sort();
+    return idsOf(await store.claim({ ...SECOND, shapes: [SHAPE], limit: 100, dead: [], ...more })).sort();
   }
 
   /** Does something so many times at once, over both connections. */

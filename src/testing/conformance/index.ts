@@ -6,11 +6,13 @@ import { LEASES } from "./leases.ts";
 import { LEDGER } from "./ledger.ts";
 import { MEMORY } from "./memory.ts";
 import { SEARCH } from "./search.ts";
+import { UPKEEP } from "./upkeep.ts";
 
 export type * from "../../ports/ledger.ts";
 export type * from "../../ports/memory.ts";
 export type { SearchStore } from "../../ports/search.ts";
 export type * from "../../ports/store.ts";
+export * from "../../ports/upkeep.ts";
 
 /** One thing that every store must do. */
 export interface StoreCheck {
@@ -29,6 +31,7 @@ export const storeChecks: readonly StoreCheck[] = Object.entries({
   ledger: LEDGER,
   memory: MEMORY,
   search: SEARCH,
+  upkeep: UPKEEP,
 }).flatMap(([part, checks]) =>
   Object.entries(checks).map(([name, check]) => ({
     name: `${part}: ${name}`,

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import type { Change, Entry, RunFilter } from "../../ports/store.ts";
 import { blobOf } from "../../values/vault.ts";
-import { ANNA, AWKWARD, BORIS, type Checks, creation, DUE, idsOf, next } from "./fixture.ts";
+import { AWKWARD, type Checks, creation, DUE, FIRST, idsOf, next, SECOND } from "./fixture.ts";
 
 function snapshotAt({ entry }: Change, state: string): Change["snapshot"] {
   return entry && { seq: entry.seq, head: entry.hash, state, checksum: "sum" };
@@ -56,7 +56,7 @@ export const JOURNAL: Checks = {
 
   async "only the owner may change a run"(f) {
     const a = await f.take(creation("a"));
-    assert.deepEqual(await f.commit([next(a)], BORIS), [false]);
+    assert.deepEqual(await f.commit([next(a)], SECOND), [false]);
     const released = await f.take(next(a, DUE));
     assert.deepEqual(await f.commit([next(released)]), [false]);
   },
@@ -64,7 +64,7 @@ export const JOURNAL: Checks = {
   async "of changes that race for one head, one is taken"(f) {
     const a = await f.take(creation("a"));
     const taken = await f.race(8, (store, index) =>
-      store.commit({ ...ANNA, blobs: [], sync: false, changes: [next(a, {}, `[${index}]`)] }),
+      store.commit({ ...FIRST, blobs: [], sync: false, changes: [next(a, {}, `[${index}]`)] }),
     );
     const winners = taken.flatMap(([won], index) => (won ? `[${index}]` : []));
     assert.deepEqual(
@@ -76,7 +76,7 @@ export const JOURNAL: Checks = {
 
   async "a key is taken once for a workflow and a tenant"(f) {
     const taken = await f.race(6, (store, index) =>
-      store.commit({ ...ANNA, blobs: [], sync: true, changes: [creation(`r${index}`, { key: "k" })] }),
+      store.commit({ ...FIRST, blobs: [], sync: true, changes: [creation(`r${index}`, { key: "k" })] }),
     );
     assert.equal(taken.filter(([won]) => won).length, 1);
     const others = [
@@ -124,7 +124,7 @@ export const JOURNAL: Checks = {
     });
     await f.other.amend("a", 3, [], () => undefined);
     const { owner, seq, dueAt = 0 } = await f.record("a");
-    assert.deepEqual([seen, owner, seq, dueAt > f.now()], [[2], ANNA.worker, 3, true]);
+    assert.deepEqual([seen, owner, seq, dueAt > f.now()], [[2], FIRST.worker, 3, true]);
     assert.ok(await f.store.blob(blob.hash));
     await f.other.amend("a", 3, [], () => next(third, { status: "cancelled", release: {} }));
     const ended = await f.record("a");
@@ -157,7 +157,7 @@ export const JOURNAL: Checks = {
   async "runs are listed newest first, by each filter"(f) {
     await f.take(creation("z", { key: AWKWARD, tenant: "t" }));
     await f.take(creation("a", { workflow: "w", correlation: "c" }, { status: "done", release: {} }));
-    await f.take(creation("m", { mailbox: "box", parent: "z" }), BORIS);
+    await f.take(creation("m", { mailbox: "box", parent: "z" }), SECOND);
     const cases: [RunFilter, string][] = [
       [{}, "m,a,z"],
       [{ limit: 1, before: "m" }, "a"],
@@ -169,7 +169,7 @@ export const JOURNAL: Checks = {
       [{ status: "running" }, "m,z"],
       [{ mailbox: "box" }, "m"],
       [{ parent: "z" }, "m"],
-      [{ owner: ANNA.worker }, "z"],
+      [{ owner: FIRST.worker }, "z"],
     ];
     for (const [filter, ids] of cases)
       assert.deepEqual([filter, String(idsOf(await f.other.list(filter)))], [filter, ids]);

@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import type { Admission } from "../../ports/store.ts";
 import {
-  ANNA,
-  BORIS,
   type Checks,
   creation,
   DUE,
   eventually,
+  FIRST,
   next,
+  SECOND,
   SHAPE,
   type WholeStore,
 } from "./fixture.ts";
@@ -21,7 +21,7 @@ function task(id: string, priority = 0, mailbox = "box"): ReturnType<typeof crea
 /** The task that is admitted, or else the whole answer. */
 async function admit(store: WholeStore, more: Partial<Admission> = {}): Promise<unknown> {
   const answer = await store.admit({
-    ...BORIS,
+    ...SECOND,
     dead: [],
     mailbox: "box",
     shape: SHAPE,
@@ -43,7 +43,7 @@ export const LEASES: Checks = {
       task("task"),
     ]);
     assert.deepEqual([await f.claim(), await f.claim()], [["due"], []]);
-    assert.deepEqual((await f.store.owners()).sort(), [ANNA.worker, BORIS.worker]);
+    assert.deepEqual((await f.store.owners()).sort(), [FIRST.worker, SECOND.worker]);
   },
 
   async "claims that race share the runs out, each within its limit"(f) {
@@ -60,7 +60,7 @@ export const LEASES: Checks = {
       "an ended lease was claimed",
       async () => String(await f.claim({ leaseMs: 500 })) === "a",
     );
-    assert.ok((await f.claim({ dead: [ANNA.worker] })).includes("b"));
+    assert.ok((await f.claim({ dead: [FIRST.worker] })).includes("b"));
     assert.deepEqual(await f.commit([next(a), next(b)]), [false, false]);
   },
 
@@ -68,9 +68,9 @@ export const LEASES: Checks = {
     const [, b] = [await f.take(creation("a"), BRIEFLY), await f.take(creation("b"), BRIEFLY)];
     const isHeld = async (id: string): Promise<boolean> =>
       ((await f.record(id)).dueAt ?? 0) > f.now() + 60_000;
-    await f.other.renew(BORIS, ["a", "b"]);
+    await f.other.renew(SECOND, ["a", "b"]);
     assert.equal(await isHeld("a"), false);
-    await f.store.renew(ANNA, ["a"]);
+    await f.store.renew(FIRST, ["a"]);
     assert.deepEqual([await isHeld("a"), await isHeld("b")], [true, false]);
     await f.take(next(b), { sync: true });
     assert.equal(await isHeld("b"), true);
@@ -101,9 +101,9 @@ export const LEASES: Checks = {
     for (const each of [task("old"), task("urgent", 5), task("new"), task("elsewhere", 9, "far")])
       await f.take(each);
     assert.equal(await admit(f.other, { shape: "another" }), undefined);
-    assert.deepEqual([...new Set(await f.other.stirring(["box", "empty"], BORIS.worker))], ["box"]);
+    assert.deepEqual([...new Set(await f.other.stirring(["box", "empty"], SECOND.worker))], ["box"]);
     for (const id of ["urgent", "old", "new", undefined]) assert.equal(await admit(f.other), id);
-    assert.deepEqual(await f.other.stirring(["box"], BORIS.worker), []);
+    assert.deepEqual(await f.other.stirring(["box"], SECOND.worker), []);
     const backlog = (await f.other.backlog()).map(({ mailbox, status, shape, count }) => [
       mailbox,
       status,
@@ -122,7 +122,7 @@ export const LEASES: Checks = {
     assert.deepEqual(answers.filter((answer) => typeof answer === "string").sort(), ["a", "b"]);
     assert.deepEqual(await admit(f.store, { concurrency: 2 }), {});
     assert.match(
-      String(await admit(f.store, { ...ANNA, concurrency: 2, dead: [BORIS.worker] })),
+      String(await admit(f.store, { ...FIRST, concurrency: 2, dead: [SECOND.worker] })),
       /^[ab] orphaned$/,
     );
   },

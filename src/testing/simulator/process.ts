@@ -76,8 +76,9 @@ export class Process {
         this.#call(() => call.apply(store, args), risk?.(...args));
     const { memory } = store;
     this.store = {
-      // No simulated plan searches.
+      // No simulated plan searches, and nothing is pruned.
       search: store.search,
+      upkeep: store.upkeep,
       memory: {
         get: read(memory.get.bind(memory)),
         list: read(memory.list.bind(memory)),
