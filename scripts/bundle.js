@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
+import { quickStart } from "./quick-start.js";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const { exports } = JSON.parse(readFileSync(new URL("../package.json", import.meta.url), "utf8"));
@@ -15,14 +16,14 @@ export const EXPORTED = Object.fromEntries(
 );
 
 /** Sources that are loaded by their path in dist, though they are not exported. */
-export const PRIVATE = ["src/cli/main.ts", "src/process/index.ts"];
+const PRIVATE = ["src/cli/main.ts", "src/process/index.ts"];
 
 /**
  * Writes each entry point to its own path under `outdir`, and what they share or load lazily to `chunks/`, so that
  * every module exists once. Nothing is minified, since users read these files in stack traces.
  */
-export async function bundle(entryPoints, outdir, plugins = []) {
-  await build({
+export function bundle(entryPoints, outdir, plugins = [], more = {}) {
+  return build({
     absWorkingDir: root,
     entryPoints,
     outbase: "src",
@@ -35,7 +36,19 @@ export async function bundle(entryPoints, outdir, plugins = []) {
     platform: "node",
     target: "node20.19",
     plugins,
+    ...more,
   });
+}
+
+/** The client stands alone, so that a browser can load it. */
+export async function bundlePackage(outdir) {
+  const { "keelson/client": client, ...others } = EXPORTED;
+  const entryPoints = [...Object.values(others), ...PRIVATE];
+  const { metafile } = await bundle(entryPoints, outdir, [], { write: false, metafile: true });
+  await Promise.all([
+    bundle(entryPoints, outdir, [quickStart(root, metafile.inputs)]),
+    bundle([client], outdir),
+  ]);
 }
 
 /** Writes the code that runs in Temporal's sandbox as one file, for the installed SDK to put its own code round. */

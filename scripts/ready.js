@@ -8,6 +8,9 @@ import { fileURLToPath } from "node:url";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 
+// npm runs this for a package that is linked too, and an installed one has nothing to build.
+if (!existsSync(join(root, "src"))) process.exit(0);
+
 function fingerprint(paths) {
   const hash = createHash("sha256");
   for (const path of paths) hash.update(path).update(readFileSync(join(root, path)));
@@ -50,19 +53,24 @@ const sources = readdirSync(join(root, "src"), { recursive: true })
   .map((name) => join("src", name))
   .sort();
 
-const settings = ["package.json", "scripts/bundle.js", "tsconfig.json", "tsconfig.build.json"];
+const settings = [
+  "package.json",
+  "scripts/bundle.js",
+  "scripts/quick-start.js",
+  "tsconfig.json",
+  "tsconfig.build.json",
+];
 
 await refresh("dist/.built", [...settings, ...sources], async () => {
   console.error("Building…");
-  const { bundle, bundleTemporalWorkflow, EXPORTED, PRIVATE } = await import("./bundle.js");
+  const { bundlePackage, bundleTemporalWorkflow } = await import("./bundle.js");
   rmSync(join(root, "dist"), { recursive: true, force: true });
-  await Promise.all([
-    bundle([...Object.values(EXPORTED), ...PRIVATE], "dist"),
-    bundleTemporalWorkflow("dist/temporal/workflow.js"),
-  ]).catch((error) => {
-    // esbuild has printed these.
-    if (error.errors) process.exit(1);
-    throw error;
-  });
+  await Promise.all([bundlePackage("dist"), bundleTemporalWorkflow("dist/temporal/workflow.js")]).catch(
+    (error) => {
+      // esbuild has printed these.
+      if (error.errors) process.exit(1);
+      throw error;
+    },
+  );
   run(process.execPath, ["node_modules/typescript-7/bin/tsc", "-p", "tsconfig.build.json"]);
 });

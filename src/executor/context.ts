@@ -115,7 +115,29 @@ async function escrow({ assignment, meter }: Holder, mailbox: string, wanted: Li
   return timeMs < Infinity ? { ...wanted, timeMs } : wanted;
 }
 
+/** What is known of a context before anyone has looked at it. */
+type Unmade = { task: Holder; attempt: number; made?: Context };
+
+function made(unmade: Unmade): Context {
+  unmade.made ??= makeContext(unmade.task, unmade.attempt);
+  return unmade.made;
+}
+
+const ON_FIRST_USE: ProxyHandler<Unmade> = {
+  get: (unmade, name) => Reflect.get(made(unmade), name),
+  set: (unmade, name, value) => Reflect.set(made(unmade), name, value),
+  has: (unmade, name) => name in made(unmade),
+  ownKeys: (unmade) => Reflect.ownKeys(made(unmade)),
+  getOwnPropertyDescriptor: (unmade, name) => Reflect.getOwnPropertyDescriptor(made(unmade), name),
+};
+
+/** Most steps never look at their context, and making one costs as much as deciding the step does. */
 export function contextOf(task: Holder): Context {
+  const attempt = task.visit.failures + task.visit.losses + 1;
+  return new Proxy({ task, attempt }, ON_FIRST_USE) as unknown as Context;
+}
+
+function makeContext(task: Holder, attempt: number): Context {
   const { run, correlation = run, tenant, state, scope, host, environment } = task.assignment;
   const { machine, vault, services, models, pool, post } = environment;
   const { visit, meter } = task;
@@ -126,7 +148,7 @@ export function contextOf(task: Holder): Context {
     run: run + scope.id,
     correlation,
     tenant,
-    attempt: visit.failures + visit.losses + 1,
+    attempt,
     services,
     get model() {
       site ??= callSiteOf(task, context);

@@ -3,6 +3,7 @@ import type { Role, TaskResult } from "../core/events.ts";
 import { known, type ReviewNode, type ValidateNode } from "../core/plan.ts";
 import { type Issue, parse, spellIssues } from "../graph/schema.ts";
 import { digestOf } from "../values/digest.ts";
+import { callExitTest, verdictOf } from "./exit-test.ts";
 import { lookUp, prepareEffect, send } from "./send.ts";
 import type { Task } from "./task.ts";
 
@@ -28,8 +29,9 @@ export async function perform(task: Task, role: Role): Promise<TaskResult> {
     case "choose":
       return choose(task);
     case "until": {
-      const exit = await task.code.until?.(task.read(task.visit.loop?.last), task.view, task.context);
-      return { label: exit ? "exit" : "again" };
+      const test = (): unknown =>
+        task.code.until?.(task.read(task.visit.loop?.last), task.view, task.context);
+      return verdictOf(await callExitTest(task.code, task.assignment.environment, test));
     }
     case "evidence":
       return accept(task);

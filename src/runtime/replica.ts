@@ -11,6 +11,8 @@ import { entriesOf, entryAfter, follow, genesis, type Position } from "./journal
 
 /** A journal shorter than this replays faster than a snapshot is written. */
 const MIN_SNAPSHOT_GAP = 32 * 1024;
+/** A wide fan-out makes a state that is larger than the journal which led to it, and is soon gone. */
+const GAP_FOR_SCOPE = 1024;
 
 const LEDGER_NEWS = {
   "effect.acquired": "known",
@@ -97,7 +99,9 @@ export class Replica {
 
     // Waiting for as much journal as the last snapshot took keeps the cost of all snapshots linear.
     this.#lengthSinceSnapshot += entry.events.length;
-    const due = this.#lengthSinceSnapshot >= Math.max(MIN_SNAPSHOT_GAP, this.#snapshotLength);
+    const due =
+      this.#lengthSinceSnapshot >=
+      Math.max(MIN_SNAPSHOT_GAP, this.#snapshotLength, GAP_FOR_SCOPE * state.busy);
     if (due || (state.ending && this.#snapshotLength > 0)) {
       const text = JSON.stringify(state);
       change.snapshot = {

@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { randomBytes, randomUUID } from "node:crypto";
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname, userInfo } from "node:os";
 import { MAX_TIMER_MS } from "../executor/sleep.ts";
@@ -50,7 +50,9 @@ function isDead(worker: string): boolean {
 }
 
 function newRunId(): string {
-  return `run_${BigInt(`0x${randomBytes(10).toString("hex")}`)
+  // These 80 bits of a UUID are all random, and Node keeps a supply of UUIDs at hand.
+  const uuid = randomUUID();
+  return `run_${BigInt(`0x${uuid.slice(0, 8)}${uuid.slice(24)}`)
     .toString(36)
     .padStart(16, "0")}`;
 }
