@@ -62,6 +62,11 @@ module.exports = {
       { path: "^(examples|templates)/" },
       { path: "^src/", pathNot: "^src/(documents/|patterns/|testing/)?index\\.ts$" },
     ),
+    forbid(
+      "the-console-speaks-through-the-client",
+      { path: "^console/" },
+      { path: "^src/(server|stores|cli)/" },
+    ),
     ...LAYERS.slice(0, -1).map((layer, index) =>
       forbid("imports-point-upward", { path: oneOf([layer]) }, { path: oneOf(LAYERS.slice(index + 1)) }),
     ),

@@ -48,10 +48,20 @@ await refresh("node_modules/.keelson-installed", ["package-lock.json"], () => {
   run("npm", args, process.platform === "win32");
 });
 
-const sources = readdirSync(join(root, "src"), { recursive: true })
-  .filter((name) => name.endsWith(".ts"))
-  .map((name) => join("src", name))
-  .sort();
+function filesIn(folder, ending) {
+  return readdirSync(join(root, folder), { recursive: true })
+    .filter((name) => ending.test(name))
+    .map((name) => join(folder, name))
+    .sort();
+}
+
+function failed(error) {
+  // esbuild has printed these.
+  if (error.errors) process.exit(1);
+  throw error;
+}
+
+const sources = filesIn("src", /\.ts$/);
 
 const settings = [
   "package.json",
@@ -65,12 +75,18 @@ await refresh("dist/.built", [...settings, ...sources], async () => {
   console.error("Building…");
   const { bundlePackage, bundleTemporalWorkflow } = await import("./bundle.js");
   rmSync(join(root, "dist"), { recursive: true, force: true });
-  await Promise.all([bundlePackage("dist"), bundleTemporalWorkflow("dist/temporal/workflow.js")]).catch(
-    (error) => {
-      // esbuild has printed these.
-      if (error.errors) process.exit(1);
-      throw error;
-    },
-  );
+  await Promise.all([bundlePackage("dist"), bundleTemporalWorkflow("dist/temporal/workflow.js")]).catch(failed);
   run(process.execPath, ["node_modules/typescript-7/bin/tsc", "-p", "tsconfig.build.json"]);
+});
+
+// Building the library empties dist/, and takes this stamp with it.
+const pages = [
+  "package-lock.json",
+  "scripts/bundle-console.js",
+  ...filesIn("console", /\.(tsx?|css|html|svg|json)$/),
+];
+
+await refresh("dist/.console-built", pages, async () => {
+  const { bundleConsole } = await import("./bundle-console.js");
+  await bundleConsole(join(root, "dist/console")).catch(failed);
 });

@@ -1,9 +1,10 @@
-import { digestOf, type Issue, type MissingBranch } from "keelson";
+import { digestOf, type Issue, type MissingBranch, type Source } from "keelson";
 import { z } from "zod";
 import type { Cited, Writing } from "./agents.ts";
 import {
   checkQuotations,
   contradictions,
+  describePosition,
   type Hit,
   locate,
   type Query,
@@ -47,12 +48,18 @@ export async function choosePassages(
   query: Query,
   hits: Record<string, Hit[]>,
   leads: readonly Cited[],
-): Promise<Passages> {
+): Promise<Passages & { sources: Source[] }> {
   const { quotations: ranked, omitted } = select(query, hits);
   const found = await Promise.all(leads.map(({ file, quote }) => locate(folder, file, quote)));
   const quotations = distinct([...ranked, ...found.filter((each) => each !== undefined)]);
   const disputes = contradictions(query, quotations).map(({ message, sides }) => ({ about: message, sides }));
-  return { quotations, contradictions: disputes, omitted };
+  // A reviewer is shown the `sources` of each step before the review.
+  const sources = quotations.map((each) => ({
+    uri: each.file,
+    position: describePosition(each),
+    quote: each.quote,
+  }));
+  return { quotations, contradictions: disputes, omitted, sources };
 }
 
 function plural(count: number, noun: string): string {

@@ -137,11 +137,12 @@ export const UsageReport = z.object({
   resent: z.number(),
   cached: z.number(),
   output: z.number(),
+  outputUsd: z.number(),
   reasoning: z.number(),
   estimated: z.number(),
   unpricedCalls: z.number(),
   unreported: z.number(),
-  causes: z.array(z.object({ cause: z.string(), first: z.number(), again: z.number() })),
+  causes: z.array(z.object({ cause: z.string(), first: z.number(), again: z.number(), usd: z.number() })),
   models: z.array(z.object({ model: z.string(), calls: z.number(), tokens: z.number(), usd: z.number() })),
   nodes: z
     .array(z.object({ node: z.string(), ...Usage.shape }))

@@ -173,6 +173,8 @@ export interface TokenCause {
   cause: string;
   first: number;
   again: number;
+  /** Each call's input cost, shared out by tokens. */
+  usd: number;
 }
 
 /** Where a run's tokens went. `prepared` and `resent` add up to `input`, of which `cached` is a part. */
@@ -184,6 +186,7 @@ export interface UsageReport extends Usage {
   resent: number;
   cached: number;
   output: number;
+  outputUsd: number;
   reasoning: number;
   /** Tokens of calls that were cut off or reported no usage, and were charged an estimate. */
   estimated: number;

@@ -59,7 +59,12 @@ export type CallPlan = {
 };
 
 /** What is journaled once the call has ended. */
-export type CallUse = Pick<Tokens, keyof Tokens> & { usd?: number; estimated?: true };
+export type CallUse = Pick<Tokens, keyof Tokens> & {
+  usd?: number;
+  /** The part of `usd` that the input cost. */
+  inputUsd?: number;
+  estimated?: true;
+};
 
 /** An embedding model from any AI SDK provider package, version 6 or later. */
 export interface EmbeddingModel extends Pick<Model, "specificationVersion" | "provider" | "modelId"> {

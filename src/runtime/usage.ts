@@ -23,6 +23,7 @@ export async function explainUsage(id: string, events: AsyncIterable<TraceEvent>
     input: 0,
     cached: 0,
     output: 0,
+    outputUsd: 0,
     reasoning: 0,
     estimated: 0,
     unpricedCalls: 0,
@@ -39,7 +40,15 @@ export async function explainUsage(id: string, events: AsyncIterable<TraceEvent>
     const shares: CallPlan["causes"] = plan.outside ? { [plan.model]: [1, 0] } : plan.causes;
     const planned = estimatedInput(shares);
     const usd = amount.microUsd === undefined ? undefined : amount.microUsd / 1e6;
-    const use = reported ?? { input: planned, output: (amount.tokens ?? 0) - planned, usd, estimated: true };
+    const use: CallUse = reported ?? {
+      input: planned,
+      output: (amount.tokens ?? 0) - planned,
+      usd,
+      estimated: true,
+    };
+    // Where only a call's whole cost is known, its input and output share it by size.
+    const inputUsd = use.inputUsd ?? ((use.usd ?? 0) * use.input) / (use.input + use.output || 1);
+    totals.outputUsd += (use.usd ?? 0) - inputUsd;
     totals.modelCalls++;
     totals.input += use.input;
     totals.cached += use.cacheRead ?? 0;
@@ -63,8 +72,13 @@ export async function explainUsage(id: string, events: AsyncIterable<TraceEvent>
       return scaled(seen) - scaled(seen - tokens);
     };
     for (const [cause, [first, again]] of Object.entries(shares)) {
-      const row = causes.get(cause) ?? { cause, first: 0, again: 0 };
-      causes.set(cause, { cause, first: row.first + share(first), again: row.again + share(again) });
+      const row = causes.get(cause) ?? { cause, first: 0, again: 0, usd: 0 };
+      causes.set(cause, {
+        cause,
+        first: row.first + share(first),
+        again: row.again + share(again),
+        usd: row.usd + (inputUsd * (first + again)) / (planned || 1),
+      });
     }
   };
 

@@ -267,7 +267,7 @@ test("an agent's transcript has what the model saw beside what was stored, and i
   const flow = workflow("looks")
     .child("helper", agent("helper", { tools }))
     .done(({ helper }) => helper.output);
-  const { admin } = await site({ workflows: [flow], model: model.priced });
+  const { admin } = await site({ workflows: [flow], model: { model, price: { input: 1, output: 5 } } });
   const { id } = await admin.start({ workflow: "looks", input: "Look." });
   const helper = { id: `${id}/helper` };
   await eventually(async () =>
@@ -286,7 +286,9 @@ test("an agent's transcript has what the model saw beside what was stored, and i
   const usage = await admin.usage({ id });
   expect(usage.causes.map(({ cause }) => cause)).toContain("results of read");
   expect(usage.nodes).toMatchObject([{ node: "helper", tokens: usage.tokens, usd: usage.usd }]);
-  expect(usage.usd).toBeGreaterThan(0);
+  expect(usage.outputUsd).toBeCloseTo((usage.output * 5) / 1e6, 9);
+  for (const { first, again, usd } of usage.causes) expect(usd * 1e6).toBeCloseTo(first + again, -0.5);
+  expect(usage.causes.reduce((sum, { usd }) => sum + usd, usage.outputUsd)).toBeCloseTo(usage.usd, 5);
 });
 
 test("the timeline pages tasks in order, and marks those on the critical path", async () => {

@@ -79,7 +79,12 @@ async function begin(
     adviceOn(input, output, wanted, thinking),
   );
   const charge = async (tokens: Tokens, estimated: boolean): Promise<void> =>
-    settle({ ...tokens, usd: await priceOf(model, price, tokens), estimated: estimated || undefined });
+    settle({
+      ...tokens,
+      usd: await priceOf(model, price, tokens),
+      inputUsd: await priceOf(model, price, { ...tokens, output: 0 }),
+      estimated: estimated || undefined,
+    });
 
   const limited = left.tokens !== Infinity || left.usd !== Infinity;
   const abortSignal = asked.abortSignal
