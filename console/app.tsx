@@ -1,5 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
-import { type ReactNode, useRef } from "react";
+import { type ReactNode, useEffect, useRef } from "react";
 import type { Identity } from "../src/client/index.ts";
 import { capital } from "./format.ts";
 import { Inbox } from "./inbox/inbox.tsx";
@@ -29,6 +29,7 @@ function Shell({ me }: { me: Identity }): ReactNode {
   const place = usePlace();
   const main = useRef<HTMLElement>(null);
   const inbox = useApi("inbox", {}, { everyMs: POLL_MS });
+  useEffect(() => void scrollTo(0, 0), [place.section, place.id]);
   const waiting = inbox.data?.items.length ?? 0;
   return (
     <div className="shell">

@@ -26,6 +26,15 @@ function moveAmongRows(step: 1 | -1): void {
   rows[Math.max(0, from + step)]?.focus();
 }
 
+function search(): void {
+  const box = (): HTMLElement | null => document.querySelector("[type=search]");
+  box()?.focus();
+  if (box()) return;
+  // React's listener is the earlier, and has drawn the page by then.
+  addEventListener("hashchange", () => box()?.focus(), { once: true });
+  go(linkTo("runs"));
+}
+
 /** Listens for the console's keys, and is the button that lists them. */
 export function Keys(): ReactNode {
   const [shown, show] = useState(false);
@@ -40,10 +49,8 @@ export function Keys(): ReactNode {
       if (jump) go(linkTo(jump));
       else if (key === "j" || key === "k") moveAmongRows(key === "j" ? 1 : -1);
       else if (key === "?") show(true);
-      else if (key === "/") {
-        go(location.hash.startsWith("#/runs?") ? location.hash : linkTo("runs"));
-        requestAnimationFrame(() => document.querySelector<HTMLElement>("[type=search]")?.focus());
-      } else return;
+      else if (key === "/") search();
+      else return;
       event.preventDefault();
     };
     addEventListener("keydown", hear);

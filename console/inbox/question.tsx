@@ -61,7 +61,10 @@ function Afterwards({ id, outcome, next }: { id: string; outcome?: Outcome; next
 function Heading({ item, focusOn }: { item: WaitingDetail; focusOn: unknown }): ReactNode {
   const heading = useRef<HTMLHeadingElement>(null);
   // An answer removes the button that had the focus.
-  useEffect(() => heading.current?.focus(), [focusOn]);
+  useEffect(() => {
+    scrollTo(0, 0);
+    heading.current?.focus();
+  }, [focusOn]);
   const { name, tone } = KINDS[item.kind];
   return (
     <header className="question-head">

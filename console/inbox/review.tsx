@@ -21,6 +21,12 @@ interface Props {
   answered(outcome: Outcome): void;
 }
 
+function enter(form: HTMLElement | null): void {
+  if (!form) return;
+  scrollTo(0, 0);
+  form.querySelector<HTMLElement>("textarea, input, select")?.focus({ preventScroll: true });
+}
+
 function Payload({ review }: { review: ReviewDetail }): ReactNode {
   const { payload, previous, editedBy } = review;
   const text = review.preview ?? (typeof payload === "string" ? payload : undefined);
@@ -33,14 +39,21 @@ function Payload({ review }: { review: ReviewDetail }): ReactNode {
         choices={[
           text !== undefined && ["read", review.preview === undefined ? "Text" : "Preview"],
           ["exact", "Exact payload"],
-          previous && ["changes", `Changes since revision ${previous.revision}`],
+          previous && ["changes", "Changes"],
         ]}
         chosen={view}
         choose={setView}
       />
       {view === "read" && <Prose text={text ?? ""} />}
       {view === "exact" && <Value value={payload} />}
-      {view === "changes" && previous && <Diff before={previous.payload} after={payload} />}
+      {view === "changes" && previous && (
+        <div className="stack tight">
+          <small className="muted">
+            From revision {previous.revision} to {review.revision}
+          </small>
+          <Diff before={previous.payload} after={payload} />
+        </div>
+      )}
     </section>
   );
 }
@@ -122,7 +135,7 @@ export function Review({ review, answered }: Props): ReactNode {
   if (isEditing)
     return (
       <div className="question-body">
-        <section className="card" aria-label="Edit">
+        <section ref={enter} className="card" aria-label="Edit">
           <ValueForm
             initial={(review.refusedEdit ? lastEdits.get(askerOf(id)) : undefined) ?? payload}
             problem={stale ? null : edit.error}

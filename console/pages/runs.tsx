@@ -39,13 +39,9 @@ function Row({ run }: { run: RunSummary }): ReactNode {
     <tr>
       <td>
         <a className="row-link" href={linkTo("runs", id)} data-row>
-          <b>{workflow}</b>
+          <b>{mailbox ?? workflow}</b>
         </a>{" "}
-        <small className="muted">
-          {[mailbox && (mailbox === workflow ? "task" : `task of ${mailbox}`), tenant]
-            .filter(Boolean)
-            .join(" · ")}
-        </small>
+        <small className="muted">{[mailbox && "task", tenant].filter(Boolean).join(" · ")}</small>
       </td>
       <td>
         <StatusBadge status={status} />{" "}
@@ -119,7 +115,7 @@ export function Runs({ query }: { query: Query }): ReactNode {
       <Loaded query={runs}>
         {({ runs: found, next }) => (
           <>
-            <section className="card flush" aria-label="Runs" aria-busy={runs.isPlaceholderData}>
+            <section className="card flush runs" aria-label="Runs" aria-busy={runs.isPlaceholderData}>
               {found.length > 0 ? (
                 <Table headings={["Workflow", "Status", "Run", "Key", ">Started", ">Took"]}>
                   {found.map((run) => (

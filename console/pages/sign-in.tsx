@@ -44,13 +44,7 @@ export function SignIn({ problem }: { problem?: Error | null }): ReactNode {
         <Problem error={signing.error ?? problem} />
         <label className="field">
           <span>Token</span>
-          <input
-            name="token"
-            type="password"
-            required
-            autoComplete="current-password"
-            placeholder="keelson_…"
-          />
+          <input name="token" type="password" required autoComplete="off" placeholder="keelson_…" />
         </label>
         <button type="submit" className="primary" disabled={signing.isPending}>
           Sign in

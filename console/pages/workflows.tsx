@@ -12,8 +12,8 @@ import { Matrix } from "./matrix.tsx";
 function Workflow({ info }: { info: WorkflowInfo }): ReactNode {
   const { name, input, nodes, effects } = info;
   return (
-    <>
-      <div className="halves">
+    <div className="workflow">
+      <div className="stack">
         <Card title={`Start ${name}`}>
           {typeof input?.description === "string" && <p className="muted">{input.description}</p>}
           <StartForm
@@ -41,7 +41,7 @@ function Workflow({ info }: { info: WorkflowInfo }): ReactNode {
         </Card>
       </div>
       <Matrix workflow={info} />
-    </>
+    </div>
   );
 }
 

@@ -7,6 +7,7 @@ import { Code, Plain } from "./text.tsx";
 import { Lasted, When } from "./time.tsx";
 
 const SHOWN = 50;
+const ROLES: Record<string, string> = { run: "Attempt", lookup: "Look-up" };
 
 const OUTCOMES: Record<Attempt["outcome"], [TaskStatus, string]> = {
   running: ["running", "is running"],
@@ -33,7 +34,7 @@ function Row({ attempt }: { attempt: Attempt }): ReactNode {
       <div>
         <div className="spread">
           <span>
-            <b>{role === "lookup" ? "Look-up" : capital(role)}</b> {words}
+            <b>{ROLES[role] ?? capital(role)}</b> {words}
             {finding && !found && ` (${finding})`}
             {role === "send" &&
               outcome !== "succeeded" &&

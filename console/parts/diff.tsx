@@ -1,4 +1,4 @@
-import { type Change, diffLines, diffWordsWithSpace } from "diff";
+import { type Change, diffArrays, diffLines } from "diff";
 import { createElement, type ReactNode, useMemo } from "react";
 import type { Json } from "../../src/client/index.ts";
 import { counted } from "../format.ts";
@@ -8,8 +8,10 @@ import { Code, inOrder, Plain, pretty } from "./text.tsx";
 const CONTEXT_LINES = 3;
 /** Comparing is quadratic at worst, and the page must not hang. */
 const LINES_MS = 500;
-const WORDS_MS = 20;
+const WORDS_MS = 300;
 const MOST_EDITS = 2000;
+/** A word takes the space after it, or spaces would be all that two sentences were found to share. */
+const WORD = /(?:[\p{L}\p{N}]+|.) */gsu;
 
 function row(kind: "same" | "added" | "removed" | "gap", content: ReactNode): ReactNode {
   const sign = { same: "", added: "+", removed: "−", gap: "" }[kind];
@@ -47,7 +49,19 @@ function side(words: Change[], kind: "added" | "removed"): ReactNode {
   return row(kind, inOrder(pieces));
 }
 
+/** Past the deadline, all of both texts counts as changed. */
+function wordsOf(before: string, after: string, deadline: number): Change[] {
+  const timeout = deadline - performance.now();
+  const words = timeout > 0 && diffArrays(before.match(WORD) ?? [], after.match(WORD) ?? [], { timeout });
+  if (words) return words.map((change) => ({ ...change, value: change.value.join("") }));
+  return [
+    { value: before, removed: true, added: false, count: 1 },
+    { value: after, removed: false, added: true, count: 1 },
+  ];
+}
+
 function rowsOf(changes: Change[]): ReactNode[] {
+  const deadline = performance.now() + WORDS_MS;
   const trimmed = (change: Change): string => change.value.replace(/\n$/, "");
   return changes.flatMap((change, at) => {
     if (!change.added && !change.removed) return unchanged(change.value, at === 0, at === changes.length - 1);
@@ -56,10 +70,7 @@ function rowsOf(changes: Change[]): ReactNode[] {
     const [before, after] = change.added
       ? ["", trimmed(change)]
       : [trimmed(change), next?.added ? trimmed(next) : ""];
-    const words = diffWordsWithSpace(before, after, { timeout: WORDS_MS }) ?? [
-      { value: before, removed: true, added: false, count: 1 },
-      { value: after, removed: false, added: true, count: 1 },
-    ];
+    const words = wordsOf(before, after, deadline);
     return [change.removed && side(words, "removed"), (change.added || next?.added) && side(words, "added")];
   });
 }

@@ -11,11 +11,12 @@ import { type Arc, arcsOf } from "./arcs.ts";
 
 type Node = Graph["nodes"][number];
 
+const CHIPS_IN_LINE = 3;
 const LANE = 12;
 const MOST_LANES = 8;
 
 function termsOf({ definition: node }: Node): string {
-  const terms: (string | false | undefined)[] = [node.kind];
+  const terms = [node.kind === node.name ? "" : node.kind];
   if ("join" in node)
     terms.push(node.join.kind === "quorum" ? `quorum of ${node.join.count}` : `join ${node.join.kind}`);
   if ("of" in node && node.of) terms[0] = `${node.kind} of ${node.of}`;
@@ -42,12 +43,6 @@ function NodeCard({ node, graph, chosen, linkToTask }: Links & { node: Node; gra
       <small className="muted clip">{termsOf(node)}</small>
       {visits > 1 && <span className="badge warn">{counted(visits, "visit")}</span>}
       {task?.voided && <span className="badge plain">voided</span>}
-      {task && (
-        <small className="muted amount">
-          {task.usage.tokens > 0 && `${number(task.usage.tokens)} tokens · `}
-          <Lasted {...task} />
-        </small>
-      )}
     </>
   );
   return (
@@ -61,13 +56,8 @@ function NodeCard({ node, graph, chosen, linkToTask }: Links & { node: Node; gra
       ) : (
         <div className="node-head">{head}</div>
       )}
-      {task?.error && (
-        <p className="node-error">
-          <Plain text={task.error} />
-        </p>
-      )}
       {nested.length + ways.length > 0 && (
-        <div className="chips">
+        <div className={`chips ${nested.length + ways.length > CHIPS_IN_LINE ? "many" : ""}`}>
           {nested.map((run) => (
             <a key={run.id} className="chip" href={linkTo("runs", run.id)} title={run.error ?? run.workflow}>
               <StatusMark status={run.status} />
@@ -86,6 +76,17 @@ function NodeCard({ node, graph, chosen, linkToTask }: Links & { node: Node; gra
             </span>
           ))}
         </div>
+      )}
+      {task && (
+        <small className="muted amount">
+          {task.usage.tokens > 0 && `${number(task.usage.tokens)} tokens · `}
+          <Lasted {...task} />
+        </small>
+      )}
+      {task?.error && (
+        <p className="node-error">
+          <Plain text={task.error} />
+        </p>
       )}
     </div>
   );

@@ -9,6 +9,7 @@ type Stretch = Pick<Timeline["chain"][number], "startMs" | "ms">;
 export interface Scale {
   placeOf(ms: number): number;
   timeAt(place: number): number;
+  shortened: Stretch[];
 }
 
 /** The waits for a person or a timer that are longer than all the work, and would leave it no room. */
@@ -38,6 +39,7 @@ export function scaleOf(wallMs: number, waits: Stretch[]): Scale {
   const whole = wallMs - saved || 1;
   points.push([wallMs, whole]);
   return {
+    shortened: waits,
     placeOf: (ms) => between(points, 0, ms) / whole,
     timeAt: (place) => between(points, 1, place * whole),
   };

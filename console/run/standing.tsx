@@ -63,6 +63,7 @@ function workOf({ status, root }: Run, graph: Graph | undefined): ReactNode {
   const at = task ? <b>{task.node}</b> : "its next step";
   if (task?.status === "sleeping") return <>It sleeps at {at}, until a timer or another attempt is due.</>;
   if (status === "running" && !root.attended) return <>Its worker is gone. It waits at {at} for another.</>;
+  if (status === "queued" && !graph) return "It waits for a worker or a timer.";
   if (status === "queued")
     return (
       <>

@@ -33,7 +33,7 @@ function Stretches({ links, scale }: { links: Timeline["chain"]; scale: Scale })
   return links.map(({ kind, task, startMs, ms, cause }) => (
     <i
       key={`${startMs} ${task} ${kind}`}
-      className={`fill-${kind}`}
+      className={`fill-${kind} ${ms > 0 && scale.shortened.some((wait) => wait.startMs === startMs) ? "shortened" : ""}`}
       style={span(scale, startMs, ms)}
       title={[task, `${TIME_KINDS[kind]}, ${duration(ms)}`, cause].filter(Boolean).join("\n")}
     />
