@@ -29,6 +29,7 @@ function Shell({ me }: { me: Identity }): ReactNode {
   const place = usePlace();
   const main = useRef<HTMLElement>(null);
   const inbox = useApi("inbox", {}, { everyMs: POLL_MS });
+  // biome-ignore lint/correctness/useExhaustiveDependencies: another page starts at its top.
   useEffect(() => void scrollTo(0, 0), [place.section, place.id]);
   const waiting = inbox.data?.items.length ?? 0;
   return (

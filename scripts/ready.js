@@ -75,7 +75,9 @@ await refresh("dist/.built", [...settings, ...sources], async () => {
   console.error("Building…");
   const { bundlePackage, bundleTemporalWorkflow } = await import("./bundle.js");
   rmSync(join(root, "dist"), { recursive: true, force: true });
-  await Promise.all([bundlePackage("dist"), bundleTemporalWorkflow("dist/temporal/workflow.js")]).catch(failed);
+  await Promise.all([bundlePackage("dist"), bundleTemporalWorkflow("dist/temporal/workflow.js")]).catch(
+    failed,
+  );
   run(process.execPath, ["node_modules/typescript-7/bin/tsc", "-p", "tsconfig.build.json"]);
 });
 

@@ -60,7 +60,7 @@ function Afterwards({ id, outcome, next }: { id: string; outcome?: Outcome; next
 
 function Heading({ item, focusOn }: { item: WaitingDetail; focusOn: unknown }): ReactNode {
   const heading = useRef<HTMLHeadingElement>(null);
-  // An answer removes the button that had the focus.
+  // biome-ignore lint/correctness/useExhaustiveDependencies: an answer removes the button that had the focus.
   useEffect(() => {
     scrollTo(0, 0);
     heading.current?.focus();

@@ -38,7 +38,7 @@ export function useLive(id: string, cursor: string | undefined): string {
   const isVisible = useSyncExternalStore(onVisibility, () => !document.hidden);
   const [writing, setWriting] = useState("");
   const isOn = isVisible && cursor !== undefined;
-  // It does not start again for a later cursor, which is one that this stream has passed.
+  // biome-ignore lint/correctness/useExhaustiveDependencies: a later cursor is one that this stream has passed.
   useEffect(() => {
     if (!isOn) return;
     const stopping = new AbortController();
