@@ -1,5 +1,6 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { createCohere } from "@ai-sdk/cohere";
 import { createOpenAI } from "@ai-sdk/openai";
 import { LLMock } from "@copilotkit/aimock";
 import fc from "fast-check";
@@ -273,21 +274,15 @@ describe("AI SDK models", () => {
   });
 
   test("rerank, and are stood in for when explored", async () => {
-    const asked = [];
-    const reranker = {
-      specificationVersion: "v3",
-      provider: "test",
-      modelId: "ranker",
-      doRerank: async ({ documents: { values } }) => {
-        asked.push(values);
-        return { ranking: [{ index: values.indexOf(PETS[2].text), relevanceScore: 0.9 }] };
-      },
-    };
+    const mock = await server();
+    // The last of the three by words and by meaning.
+    mock.onRerank("barking dogs", [{ index: 2, relevance_score: 0.9 }]);
+    const reranker = createCohere({ baseURL: `${mock.url}/v2`, apiKey: "test" }).reranking("rerank-v3.5");
     const result = await (await openOn()).run(finding({ index: { embedding: meanings(), reranker } }));
-    expect([result.output, result.usage.calls, asked.length]).toEqual([["tax"], 1, 1]);
+    expect([result.output, result.usage.calls, mock.getRequests().length]).toEqual([["cat"], 1, 1]);
     const report = await explore(finding({ index: { embedding: third("http://127.0.0.1:1"), reranker } }), {
       check: ({ status, output }) => status !== "done" || output[0] === "dog",
     });
-    expect([report.findings, asked.length, report.endings.done > 0]).toEqual([[], 1, true]);
+    expect([report.findings, mock.getRequests().length, report.endings.done > 0]).toEqual([[], 1, true]);
   });
 });
