@@ -59,7 +59,7 @@ module.exports = {
     ),
     forbid(
       "examples-use-the-public-api",
-      { path: "^(examples|templates)/" },
+      { path: "^examples/" },
       { path: "^src/", pathNot: "^src/(documents/|patterns/|testing/)?index\\.ts$" },
     ),
     forbid(

@@ -7,6 +7,7 @@ import { LAWS } from "./laws.ts";
 export interface Scaffold {
   copied: string[];
   written: Record<string, string>;
+  /** Beside the usual ones. */
   scripts: Record<string, string>;
 }
 
@@ -176,11 +177,6 @@ export function scaffoldOf(advice: Advice): Scaffold {
       "README.md": readmeOf(advice),
       ...(workers === undefined ? {} : { "keelson.config.ts": configOf(Math.max(1, workers)) }),
     },
-    scripts: {
-      start: "keelson run workflow.ts --input @sample.json --ask",
-      test: "jiti workflow.test.ts",
-      check: "keelson check workflow.ts",
-      ...(ids.includes("observability-harness") ? { audit: "jiti parts/observability-harness.ts" } : {}),
-    },
+    scripts: ids.includes("observability-harness") ? { audit: "jiti parts/observability-harness.ts" } : {},
   };
 }

@@ -7,7 +7,7 @@ import { describeAdvice, describeMatrix } from "./advice-report.ts";
 import { Asker } from "./ask.ts";
 import type { CommonFlags, Invocation } from "./invocation.ts";
 import { jsonArgument, textOfFile } from "./json-argument.ts";
-import { shipped, writeProject } from "./new-project.ts";
+import { nextSteps, SCRIPTS, shipped, writeProject } from "./new-project.ts";
 import { indent, type Terminal, table } from "./terminal.ts";
 
 export interface AdviseFlags extends CommonFlags, Partial<Record<keyof Job, unknown>> {
@@ -91,20 +91,17 @@ export async function adviseOn({ terminal }: Invocation, file: string, flags: Ad
   for (const name of JOB_FIELDS) if (flags[name] !== undefined) fields[name] = flags[name];
   if (flags.ask || (fields.time === undefined && process.stdin.isTTY)) fields = await asked(terminal, fields);
   const advice = advise(typed(fields) as unknown as Job);
-  if (flags.scaffold === undefined) {
+  const folder = flags.scaffold;
+  if (folder === undefined) {
     terminal.result(advice, () => describeAdvice(advice));
     return 0;
   }
   const { copied, written, scripts } = scaffoldOf(advice);
-  const files = writeProject(flags.scaffold, {
+  const files = writeProject(folder, {
     files: { ...shipped("templates/advised", copied), ...written },
-    scripts,
+    scripts: { ...SCRIPTS, ...scripts },
   });
-  terminal.result(
-    { ...advice, files },
-    () =>
-      `${describeAdvice(advice)}\n\nWrote ${files.length} files in ${flags.scaffold}. There, type: npm install && npm start`,
-  );
+  terminal.result({ ...advice, files }, () => `${describeAdvice(advice)}\n\n${nextSteps(folder, files)}`);
   return 0;
 }
 

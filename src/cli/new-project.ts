@@ -12,6 +12,13 @@ export interface Project {
 type Names = Record<string, string>;
 type Manifest = { type?: string; scripts?: Names; dependencies?: Names; devDependencies?: Names };
 
+/** What every new project can do. */
+export const SCRIPTS: Names = {
+  start: "keelson run workflow.ts --input @sample.json --ask",
+  test: "jiti workflow.test.ts",
+  check: "keelson check workflow.ts",
+};
+
 const TSCONFIG = {
   compilerOptions: {
     target: "es2023",
@@ -30,7 +37,9 @@ export function shipped(folder: string, paths: readonly string[] = ["."]): Proje
   const entries = (path: string): [string, Buffer][] => {
     const full = join(PACKAGE, folder, path);
     if (!statSync(full).isDirectory()) return [[path, readFileSync(full)]];
-    return readdirSync(full).flatMap((name) => (name.startsWith(".") ? [] : entries(join(path, name))));
+    return readdirSync(full).flatMap((name) =>
+      /^(\.|out$|node_modules$)/.test(name) ? [] : entries(join(path, name)),
+    );
   };
   return Object.fromEntries(paths.flatMap(entries));
 }
@@ -105,4 +114,9 @@ export function writeProject(given: string, { files, scripts }: Project): string
     refuse(messageOf(error));
   }
   return all.map(([path]) => path).sort();
+}
+
+export function nextSteps(folder: string, files: readonly string[]): string {
+  const there = resolve(folder) === resolve(".") ? "Next" : `Next, in ${folder}`;
+  return `Wrote ${files.length} files. ${there}:\n  npm install\n  npm start\n  npm test`;
 }

@@ -46,9 +46,8 @@ const MODEL =
 const TEMPORAL = "use the Temporal cluster at HOST:PORT[/NAMESPACE[/QUEUE]]";
 const ASK = "show each review and ask for the answer here";
 
-/** Reads a command line. It throws Commander's error for wrong usage, and after printing help. */
-export function parseOrder(argv: string[]): Order | undefined {
-  let order: Order | undefined;
+/** Every command and its flags. Parsing a line gives `take` its order. */
+export function commandLine(take: (order: Order) => void): Command {
   const { version } = MANIFEST;
   const program = new Command("keelson")
     .description("Run workflows, and answer the ones that wait for a person.")
@@ -72,10 +71,10 @@ export function parseOrder(argv: string[]): Order | undefined {
       .option("--db <path|url>", `a SQLite file or a postgres:// URL (default: ${database})`)
       .option("--json", "print one JSON document on stdout");
     return command.action(() => {
-      order = {
+      take({
         flags: command.opts(),
         perform: (invocation) => perform(invocation, command.args[0] ?? "", command.opts() as Flags),
-      };
+      });
     });
   };
   const withCode = (command: Command): Command =>
@@ -85,6 +84,13 @@ export function parseOrder(argv: string[]): Order | undefined {
   const answering = (command: Command): Command =>
     withCode(command).option("--note <text>", "kept with the answer");
 
+  add(
+    "init [example]",
+    "write a project to start from: a small one, or brief, diligence, lending, noc or triage",
+    async (invocation, example, flags: { dir?: string }) =>
+      (await import("./init-command.ts")).init(invocation, example, flags),
+    "none",
+  ).option("--dir <folder>", "where to write it (default: here)");
   add("run <file>", "run a workflow until it ends or needs a person", run)
     .option("--input <json>", "the input: JSON, @FILE, or @- for standard input")
     .option("--key <key>", "the same key with the same input resumes the same run")
@@ -367,6 +373,14 @@ export function parseOrder(argv: string[]): Order | undefined {
     .option("--key <key>", "sent again with the same key, it is delivered once");
   answering(add("cancel <run>", "cancel a run or nested run", cancel));
 
-  program.parse(argv, { from: "user" });
+  return program;
+}
+
+/** Reads a command line. It throws Commander's error for wrong usage, and after printing help. */
+export function parseOrder(argv: string[]): Order | undefined {
+  let order: Order | undefined;
+  commandLine((parsed) => {
+    order = parsed;
+  }).parse(argv, { from: "user" });
   return order;
 }
