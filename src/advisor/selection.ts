@@ -64,21 +64,25 @@ export function select(job: BoundJob): Map<PatternId, Grounds> {
     (id: PatternId, law: Law, because: string): void => {
       if (!chosen.has(id)) chosen.set(id, { law, because, hold });
     };
-  const [require, need, add] = [choosing("required"), choosing("needed"), choosing("usual")];
+  const [demand, need, add] = [choosing("required"), choosing("needed"), choosing("usual")];
 
-  for (const each of authority) require(GOVERNANCE[each][0], 2, GOVERNANCE[each][1]);
+  for (const each of authority) demand(GOVERNANCE[each][0], 2, GOVERNANCE[each][1]);
   if (missCost !== falseAlarmCost) {
     const times = Number(
       (Math.max(missCost, falseAlarmCost) / Math.min(missCost, falseAlarmCost)).toPrecision(3),
     );
     const [dear, cheap] = missCost > falseAlarmCost ? ["miss", "false alarm"] : ["false alarm", "miss"];
-    require("generator-critic", 3, `A ${dear} costs ${times} times a ${cheap}, so the critic leans toward the ${cheap}.`);
+    demand(
+      "generator-critic",
+      3,
+      `A ${dear} costs ${times} times a ${cheap}, so the critic leans toward the ${cheap}.`,
+    );
   }
   if (volume !== "stream" && volume >= FAN_OUT_FROM) {
     const items = `${volume.toLocaleString("en")} items`;
-    require("fan-out-gather", 4, `${items} are read apart, and their findings gathered.`);
+    demand("fan-out-gather", 4, `${items} are read apart, and their findings gathered.`);
     if (volume >= DELEGATE_FROM)
-      require("hierarchical-delegation", 4, `${items} are split into briefs, so that none is lost.`);
+      demand("hierarchical-delegation", 4, `${items} are split into briefs, so that none is lost.`);
   }
 
   for (const name of job.needs as Need[]) {

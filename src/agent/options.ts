@@ -7,7 +7,7 @@ import type { Schema } from "../graph/schema.ts";
 import type { Budget } from "../graph/settings.ts";
 import type { ModelChoice } from "../ports/model.ts";
 import type { Artifact } from "../values/artifact.ts";
-import type { List } from "../values/list.ts";
+import { List } from "../values/list.ts";
 import type { AgentView, Message, UserContent } from "./message.ts";
 import type { Steering } from "./steering.ts";
 import type { ToolSet } from "./tools/registry.ts";
@@ -85,4 +85,8 @@ export interface AgentResult<Output = string> {
   transcript: List<Message>;
   /** What the model was last shown of the transcript, if a steering reshaped it. */
   view?: AgentView;
+}
+
+export function isAgentResult(output: unknown): output is AgentResult<unknown> {
+  return Object(output).transcript instanceof List && "cutShort" in Object(output);
 }

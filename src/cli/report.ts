@@ -1,4 +1,4 @@
-import { isAgentResult } from "../agent/mark.ts";
+import { isAgentResult } from "../agent/options.ts";
 import type { RunError, RunResult, Waiting, WaitingBudget, WaitingReview } from "../ports/host.ts";
 import { counted } from "../values/one-line.ts";
 import { splitId } from "../values/run-id.ts";

@@ -1,4 +1,4 @@
-import { isAgentResult } from "../agent/mark.ts";
+import { isAgentResult } from "../agent/options.ts";
 import { KeelsonError } from "../core/error.ts";
 import type { Workflow } from "../graph/program.ts";
 import { workflow } from "../graph/workflow.ts";

@@ -1,4 +1,4 @@
-import type { RunFilter, RunRecord } from "./store.ts";
+import type { RunFilter, RunRecord } from "./run-record.ts";
 
 /**
  * All that a store holds apart from its search indexes, in a form that any store can load. `run` is always a run's id, a

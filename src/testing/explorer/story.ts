@@ -1,4 +1,4 @@
-import { isAgentResult } from "../../agent/mark.ts";
+import { isAgentResult } from "../../agent/options.ts";
 import type { Reply } from "../../agent/progress.ts";
 import type { Ref } from "../../core/ref.ts";
 import { readValue } from "../../executor/resolve.ts";
