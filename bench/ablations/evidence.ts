@@ -30,20 +30,32 @@ export async function evidence({ folder, trials }: Terms): Promise<Findings> {
   await runtime.work();
   const blindly = async (input: string): Promise<string> => {
     for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-      const failure = await new Promise((ended) => execFile("sh", ["-c", WORKER], { cwd: folder }, ended).stdin.end(`${JSON.stringify({ input })}\n`));
+      const failure = await new Promise((ended) =>
+        execFile("sh", ["-c", WORKER], { cwd: folder }, ended).stdin.end(`${JSON.stringify({ input })}\n`),
+      );
       if (!failure) return "done";
     }
     return "failed";
   };
-  const arm = (name: string, run: (input: string) => Promise<string>) => async (faults: string[], index: number) => {
-    const input = [`${name}-${index}`, ...faults].join(" ");
-    const [status, ms] = await timed(() => run(input));
-    return { status, ms, times: existsSync(fileOf(input)) ? readFileSync(fileOf(input), "utf8").split("\n").length - 1 : 0 };
-  };
+  const arm =
+    (name: string, run: (input: string) => Promise<string>) => async (faults: string[], index: number) => {
+      const input = [`${name}-${index}`, ...faults].join(" ");
+      const [status, ms] = await timed(() => run(input));
+      return {
+        status,
+        ms,
+        times: existsSync(fileOf(input)) ? readFileSync(fileOf(input), "utf8").split("\n").length - 1 : 0,
+      };
+    };
   const random = new Random(1);
-  const schedules = Array.from({ length: 5 * trials }, () => Array.from({ length: ATTEMPTS }, () => FAULTS[random.between(0, 9)] ?? "works"));
+  const schedules = Array.from({ length: 5 * trials }, () =>
+    Array.from({ length: ATTEMPTS }, () => FAULTS[random.between(0, 9)] ?? "works"),
+  );
   const results = await interleaved(schedules, {
-    "evidence and records": arm("ours", async (input) => (await runtime.resume((await runtime.submit("paying", input)).id)).status),
+    "evidence and records": arm(
+      "ours",
+      async (input) => (await runtime.resume((await runtime.submit("paying", input)).id)).status,
+    ),
     "exit codes and retries": arm("blind", blindly),
   });
   await runtime.close();
@@ -62,5 +74,8 @@ export async function evidence({ folder, trials }: Terms): Promise<Findings> {
     ];
   });
   const basis = `${schedules.length} payments by a shell worker. Of its attempts, a tenth exit 0 with nothing done, a tenth die before paying and a tenth after.`;
-  return { rows: Object.fromEntries(rows), basis: `${basis} Both arms meet the same faults. There is no model.` };
+  return {
+    rows: Object.fromEntries(rows),
+    basis: `${basis} Both arms meet the same faults. There is no model.`,
+  };
 }

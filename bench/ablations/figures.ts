@@ -30,7 +30,9 @@ export function mean(values: number[]): string {
   const middle = total(values) / length;
   const variance = total(values.map((value) => (value - middle) ** 2)) / Math.max(1, length - 1);
   const t = 1.96 + 2.4 / (length - 1) + 3 / (length - 1) ** 2;
-  return variance === 0 ? shown(middle) : `${shown(middle)} ± ${Number((t * Math.sqrt(variance / length)).toPrecision(2)).toLocaleString("en")}`;
+  return variance === 0
+    ? shown(middle)
+    : `${shown(middle)} ± ${Number((t * Math.sqrt(variance / length)).toPrecision(2)).toLocaleString("en")}`;
 }
 
 export async function timed<T>(work: () => Promise<T>): Promise<[T, number]> {
@@ -39,8 +41,12 @@ export async function timed<T>(work: () => Promise<T>): Promise<[T, number]> {
 }
 
 /** Gives each case to every arm in turn, so that a drift of the machine falls on all alike. */
-export async function interleaved<Case, Result>(cases: Case[], arms: Record<string, (given: Case, index: number) => Promise<Result>>) {
+export async function interleaved<Case, Result>(
+  cases: Case[],
+  arms: Record<string, (given: Case, index: number) => Promise<Result>>,
+) {
   const results = Object.fromEntries(Object.keys(arms).map((arm) => [arm, [] as Result[]]));
-  for (const [index, given] of cases.entries()) for (const [arm, run] of Object.entries(arms)) results[arm].push(await run(given, index));
+  for (const [index, given] of cases.entries())
+    for (const [arm, run] of Object.entries(arms)) results[arm].push(await run(given, index));
   return Object.entries(results);
 }

@@ -36,19 +36,36 @@ function logCases(data: string): Case[] {
 }
 
 function contractCases(data: string): Case[] {
-  return readFileSync(join(data, "contracts/labels.jsonl"), "utf8").trim().split("\n").flatMap((line) => {
-    const { file, clauses } = JSON.parse(line);
-    const [decisive, answer] = /laws? of (?:the )?(?:State|Commonwealth) of ([A-Z][a-z]+(?: [A-Z][a-z]+)?)/.exec(plain(clauses["Governing Law"][0] ?? "")) ?? [];
-    if (!decisive) return [];
-    const text = readFileSync(join(data, "contracts/txt", file), "utf8");
-    return { text, question: "Which state's law governs this contract?", searches: ["governed by", "laws of"], decisive, answer };
-  });
+  return readFileSync(join(data, "contracts/labels.jsonl"), "utf8")
+    .trim()
+    .split("\n")
+    .flatMap((line) => {
+      const { file, clauses } = JSON.parse(line);
+      const [decisive, answer] =
+        /laws? of (?:the )?(?:State|Commonwealth) of ([A-Z][a-z]+(?: [A-Z][a-z]+)?)/.exec(
+          plain(clauses["Governing Law"][0] ?? ""),
+        ) ?? [];
+      if (!decisive) return [];
+      const text = readFileSync(join(data, "contracts/txt", file), "utf8");
+      return {
+        text,
+        question: "Which state's law governs this contract?",
+        searches: ["governed by", "laws of"],
+        decisive,
+        answer,
+      };
+    });
 }
 
 /** All the text that a call shows the model of its tools' results. */
 function sightOf({ prompt }): string {
-  const texts = (value: unknown): string[] => (typeof value === "string" ? [value] : Object.values(value ?? {}).flatMap(texts));
-  return prompt.flatMap(({ role, content }) => (role === "tool" ? content.flatMap(({ output }) => texts(output.value)) : [])).join("\n");
+  const texts = (value: unknown): string[] =>
+    typeof value === "string" ? [value] : Object.values(value ?? {}).flatMap(texts);
+  return prompt
+    .flatMap(({ role, content }) =>
+      role === "tool" ? content.flatMap(({ output }) => texts(output.value)) : [],
+    )
+    .join("\n");
 }
 
 /** A reader that misses nothing that it is shown, and searches while it can. It bounds what a real model could do. */
@@ -58,7 +75,7 @@ function reader({ searches, decisive, answer }: Case) {
     if (plain(sightOf(call)).includes(plain(decisive))) return answer;
     const search = call.tools?.find(({ name }) => name === "search_output");
     if (!search || turn > searches.length) return "Not found.";
-    const [, handle] = /handle:? "?([\w-]+)/i.exec(sightOf(call)) ?? [];
+    const [, handle] = /Stored as "(.+?)"/.exec(sightOf(call)) ?? [];
     return { toolCalls: [{ tool: search.name, input: { handle, text: searches[turn - 1] } }] };
   });
 }
@@ -66,38 +83,52 @@ function reader({ searches, decisive, answer }: Case) {
 export async function governor({ folder, trials, model, data, contextTokens }: Terms): Promise<Findings> {
   if (!data) return { basis: "It needs --data, a folder with logs/ and contracts/.", rows: {} };
   const runtime = await createRuntime({ db: join(folder, "runs.db") });
-  const arm = (maxResultBytes: number, cut = (text: string) => text) => async (given: Case) => {
-    const read = tool({ kind: "read", description: "Gives the document.", input: z.object({}), execute: () => cut(given.text) });
-    const flow = agent("reader", {
-      model: model ?? reader(given),
-      instructions: "Answer from the document, briefly.",
-      tools: { read },
-      maxResultBytes,
-      contextTokens,
-      maxTurns: 4,
-      maxOutputTokens: 256,
-      settings: { temperature: 0 },
-    });
-    const { output, error } = await runtime.run(flow, given.question);
-    const transcript = (output ?? error.last)?.transcript?.toArray() ?? [];
-    const shown = transcript.flatMap(({ results = [] }) => results.map((result) => result.shown));
-    const holds = (texts: string[]): boolean => plain(texts.join("\n")).includes(plain(given.decisive));
-    const overflowed = error?.code === "context_overflow";
-    const all = overflowed ? given.text : shown.join("\n");
-    return {
-      bytes: Buffer.byteLength(all),
-      tokens: estimateTokens(all),
-      overflowed,
-      atOnce: !overflowed && holds(shown.slice(0, 1)),
-      recovered: !overflowed && holds(shown),
-      accepted: output?.output.includes(given.answer) === true,
+  const arm =
+    (maxResultBytes: number, cut = (text: string) => text) =>
+    async (given: Case) => {
+      const read = tool({
+        kind: "read",
+        description: "Gives the document.",
+        input: z.object({}),
+        execute: () => cut(given.text),
+      });
+      const flow = agent("reader", {
+        model: model ?? reader(given),
+        instructions: "Answer from the document, briefly.",
+        tools: { read },
+        maxResultBytes,
+        contextTokens,
+        maxTurns: 4,
+        maxOutputTokens: 256,
+        settings: { temperature: 0 },
+      });
+      const { output, error } = await runtime.run(flow, given.question);
+      const transcript = (output ?? error.last)?.transcript?.toArray() ?? [];
+      const shown = transcript.flatMap(({ results = [] }) => results.map((result) => result.shown));
+      const holds = (texts: string[]): boolean => plain(texts.join("\n")).includes(plain(given.decisive));
+      const overflowed = error?.code === "context_overflow";
+      const all = overflowed ? given.text : shown.join("\n");
+      return {
+        bytes: Buffer.byteLength(all),
+        tokens: estimateTokens(all),
+        overflowed,
+        atOnce: !overflowed && holds(shown.slice(0, 1)),
+        recovered: !overflowed && holds(shown),
+        accepted: output?.output.includes(given.answer) === true,
+      };
     };
+  const arms = {
+    governed: arm(CAP),
+    raw: arm(2 ** 24),
+    "raw, cut at 4 KB": arm(2 * CAP, (text) => text.slice(0, CAP)),
   };
-  const arms = { governed: arm(CAP), raw: arm(2 ** 24), "raw, cut at 4 KB": arm(2 * CAP, (text) => text.slice(0, CAP)) };
   const rows = {};
   const random = new Random(1);
   for (const [kind, all] of Object.entries({ logs: logCases(data), contracts: contractCases(data) })) {
-    const cases = Array.from({ length: Math.min(trials, all.length) }, () => all.splice(random.between(0, all.length - 1), 1)[0]);
+    const cases = Array.from(
+      { length: Math.min(trials, all.length) },
+      () => all.splice(random.between(0, all.length - 1), 1)[0],
+    );
     for (const [name, results] of await interleaved(cases, arms)) {
       const each = (measure: string) => results.map((result) => result[measure]);
       rows[`${cases.length} on ${kind}, ${name}`] = {
@@ -111,6 +142,11 @@ export async function governor({ folder, trials, model, data, contextTokens }: T
     }
   }
   await runtime.close();
-  const who = model ? `The model is real: ${model.split("#").at(-1)}.` : "The model is scripted: it searches, and misses nothing that it is shown.";
-  return { rows, basis: `An agent with a window of ${contextTokens.toLocaleString("en")} tokens and four turns. ${who}` };
+  const who = model
+    ? `The model is real: ${model.split("#").at(-1)}.`
+    : "The model is scripted: it searches, and misses nothing that it is shown.";
+  return {
+    rows,
+    basis: `An agent with a window of ${contextTokens.toLocaleString("en")} tokens and four turns. ${who}`,
+  };
 }

@@ -9,12 +9,23 @@ const POINTS = ["a", "b", "c", "before-paying", "after-paying", "ending"];
 export async function machinery({ folder: root, trials }: Terms): Promise<Findings> {
   const arm = (name: string) => async (fault: string) => {
     const folder = mkdtempSync(join(root, "job-"));
-    const start = (...doom: string[]) => spawnSync(process.execPath, [join(import.meta.dirname, "machinery-job.js"), name, folder, ...doom], { encoding: "utf8" });
-    if (fault === "damaged") writeFileSync(join(folder, "runs.db"), "This is no database, though it has the name of one.");
+    const start = (...doom: string[]) =>
+      spawnSync(process.execPath, [join(import.meta.dirname, "machinery-job.js"), name, folder, ...doom], {
+        encoding: "utf8",
+      });
+    if (fault === "damaged")
+      writeFileSync(join(folder, "runs.db"), "This is no database, though it has the name of one.");
     if (POINTS.includes(fault)) start(fault);
     const [{ stdout }, ms] = await timed(async () => start());
     const size = (file: string): number => statSync(join(folder, file), { throwIfNoEntry: false })?.size ?? 0;
-    return { status: "failed", ...JSON.parse(stdout || "{}"), ms, paid: size("paid"), repeated: Math.max(0, size("steps") - 3), bytes: size("runs.db") };
+    return {
+      status: "failed",
+      ...JSON.parse(stdout || "{}"),
+      ms,
+      paid: size("paid"),
+      repeated: Math.max(0, size("steps") - 3),
+      bytes: size("runs.db"),
+    };
   };
   const conditions = {
     "no fault": Array(trials).fill("none"),
@@ -35,5 +46,8 @@ export async function machinery({ folder: root, trials }: Terms): Promise<Findin
         "kB on disk": costs ? mean(all.map(({ bytes }) => bytes / 1000)) : "",
       };
     }
-  return { rows, basis: `${trials} jobs of three steps and a payment, each in a new process with a new database. Kills fall evenly on six points. There is no model.` };
+  return {
+    rows,
+    basis: `${trials} jobs of three steps and a payment, each in a new process with a new database. Kills fall evenly on six points. There is no model.`,
+  };
 }

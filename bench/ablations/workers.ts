@@ -5,7 +5,10 @@ import { Random } from "../../src/testing/random.ts";
 import { type Findings, interleaved, mean, share, type Terms, timed } from "./figures.ts";
 
 const POISONED = 0.05;
-const NOTES = Array.from({ length: 40 }, (_, index) => `Decision ${index}: keep each total in cents, and round only at the end.`);
+const NOTES = Array.from(
+  { length: 40 },
+  (_, index) => `Decision ${index}: keep each total in cents, and round only at the end.`,
+);
 
 // It doubles a number, and keeps a megabyte from each task, as a cache does. A poisoned task spoils it for later ones.
 const WORKER = `let factor = 2; const kept = [];
@@ -34,14 +37,22 @@ export async function workers({ folder, trials }: Terms): Promise<Findings> {
   await runtime.changeNotes("doubler", { decisions: NOTES });
   await runtime.work();
   const arm = (name: string) => async (input) => {
-    const [{ status, output, id }, ms] = await timed(async () => runtime.resume((await runtime.submit(name, input)).id));
+    const [{ status, output, id }, ms] = await timed(async () =>
+      runtime.resume((await runtime.submit(name, input)).id),
+    );
     return { ms, failed: status !== "done", retried: (await runtime.task(id)).attempts.length > 1, output };
   };
   const random = new Random(1);
   const rows = {};
   for (const [kind, chance] of Object.entries({ clean: 0, poisoned: POISONED })) {
-    const tasks = Array.from({ length: 2 * trials }, (_, n) => ({ n: n + 1, poisoned: random.chance(chance) }));
-    for (const [name, results] of await interleaved(tasks, { fresh: arm("fresh"), resident: arm("resident") })) {
+    const tasks = Array.from({ length: 2 * trials }, (_, n) => ({
+      n: n + 1,
+      poisoned: random.chance(chance),
+    }));
+    for (const [name, results] of await interleaved(tasks, {
+      fresh: arm("fresh"),
+      resident: arm("resident"),
+    })) {
       const outputs = results.flatMap(({ output }) => output ?? []);
       rows[`${kind}, ${name}`] = {
         ms: mean(results.map(({ ms }) => ms)),
@@ -54,5 +65,8 @@ export async function workers({ folder, trials }: Terms): Promise<Findings> {
   }
   await runtime.close();
   const basis = `${2 * trials} tasks in a row for a Node.js worker that leaks 1 MiB a task. Where they are poisoned, ${100 * POISONED}% spoil its state.`;
-  return { rows, basis: `${basis} There is no model: tokens are the estimated size of the notes that a new process must read.` };
+  return {
+    rows,
+    basis: `${basis} There is no model: tokens are the estimated size of the notes that a new process must read.`,
+  };
 }

@@ -29,8 +29,15 @@ function many(count, each) {
 }
 
 const counting = (name) =>
-  workflow(name).loop("count", () => 0, (count) => count + 1, { until: (count) => count === size, max: size });
-const whole = async (flow, input) => ({ ms: await timed(() => expectStatus("done", runtime.run(flow, input))) });
+  workflow(name).loop(
+    "count",
+    () => 0,
+    (count) => count + 1,
+    { until: (count) => count === size, max: size },
+  );
+const whole = async (flow, input) => ({
+  ms: await timed(() => expectStatus("done", runtime.run(flow, input))),
+});
 const median = (numbers) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
 
 const JOBS = {
@@ -38,7 +45,12 @@ const JOBS = {
   branches: () =>
     whole(
       workflow("branches")
-        .map("all", () => Array.from({ length: size }, (_, index) => index), (item) => item + 1, { concurrency: 1000 })
+        .map(
+          "all",
+          () => Array.from({ length: size }, (_, index) => index),
+          (item) => item + 1,
+          { concurrency: 1000 },
+        )
         .done(({ all }) => all.results.length),
     ),
   turns() {
@@ -47,8 +59,16 @@ const JOBS = {
       model.calls.at(-2) && Object.assign(model.calls.at(-2), { prompt: [] });
       return turn < size - 1 ? { toolCalls: [{ tool: "read", input: { turn } }] } : "Done.";
     });
-    const read = tool({ kind: "read", description: "Reads.", input: z.object({ turn: z.number() }), execute: ({ turn }) => `Page ${turn}. `.repeat(100) });
-    return whole(agent("turns", { model, tools: { read }, maxTurns: size, contextTokens: 16_000 }), "Read on.");
+    const read = tool({
+      kind: "read",
+      description: "Reads.",
+      input: z.object({ turn: z.number() }),
+      execute: ({ turn }) => `Page ${turn}. `.repeat(100),
+    });
+    return whole(
+      agent("turns", { model, tools: { read }, maxTurns: size, contextTokens: 16_000 }),
+      "Read on.",
+    );
   },
   async stored() {
     const flow = workflow("stored").done(() => 1);
@@ -58,7 +78,9 @@ const JOBS = {
     return { ms, listMs: median(lists) };
   },
   async waiting() {
-    const flow = workflow("waiting").review("editor", { of: "input" }).done(() => 1);
+    const flow = workflow("waiting")
+      .review("editor", { of: "input" })
+      .done(() => 1);
     const heap = () => {
       globalThis.gc();
       return process.memoryUsage().heapUsed;
@@ -72,19 +94,27 @@ const JOBS = {
   /** Ages are spread, so that they fall at different distances from a snapshot. */
   async age() {
     const flow = workflow("age")
-      .loop("count", () => 0, (count) => count + 1, { until: (count, { input }) => count === input, max: 2 * size })
+      .loop(
+        "count",
+        () => 0,
+        (count) => count + 1,
+        { until: (count, { input }) => count === input, max: 2 * size },
+      )
       .review("editor", { of: "count" })
       .done(() => 1);
     const runs = [];
-    for (let run = 0; run < 15; run++) runs.push(await expectStatus("waiting", runtime.run(flow, size + 7 * run)));
+    for (let run = 0; run < 15; run++)
+      runs.push(await expectStatus("waiting", runtime.run(flow, size + 7 * run)));
     await runtime.close();
     runtime = await createRuntime({ db, workflows: [flow] });
     const times = [];
     for (const { id, waiting } of runs)
-      times.push(await timed(async () => {
-        await runtime.approve(waiting[0].id, { digest: waiting[0].digest });
-        await expectStatus("done", runtime.resume(id));
-      }));
+      times.push(
+        await timed(async () => {
+          await runtime.approve(waiting[0].id, { digest: waiting[0].digest });
+          await expectStatus("done", runtime.resume(id));
+        }),
+      );
     return { resumeMs: median(times) };
   },
 };

@@ -5,7 +5,14 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 
 /** The larger size of each. */
-const JOBS = { steps: 10_000, branches: 100_000, turns: 2000, stored: 1_000_000, waiting: 100_000, age: 10_000 };
+const JOBS = {
+  steps: 10_000,
+  branches: 100_000,
+  turns: 2000,
+  stored: 1_000_000,
+  waiting: 100_000,
+  age: 10_000,
+};
 
 // Linear growth is ten times, with room for noise and for the depth of an index.
 const WITHIN = {
@@ -19,8 +26,16 @@ const WITHIN = {
 function probe(job, size) {
   const folder = mkdtempSync(join(tmpdir(), "keelson-bench-"));
   try {
-    const args = ["--expose-gc", join(import.meta.dirname, "probe.js"), job, String(size), join(folder, "runs.db")];
-    return JSON.parse(execFileSync(process.execPath, args, { encoding: "utf8", stdio: ["ignore", "pipe", "inherit"] }));
+    const args = [
+      "--expose-gc",
+      join(import.meta.dirname, "probe.js"),
+      job,
+      String(size),
+      join(folder, "runs.db"),
+    ];
+    return JSON.parse(
+      execFileSync(process.execPath, args, { encoding: "utf8", stdio: ["ignore", "pipe", "inherit"] }),
+    );
   } finally {
     rmSync(folder, { recursive: true });
   }
@@ -36,7 +51,9 @@ for (const job of chosen) {
   const [small, large] = [JOBS[job] / 10, JOBS[job]].map((size) => probe(job, size));
   for (const [name, figure] of Object.entries(large)) {
     const met = WITHIN[name](small[name], figure);
-    console.log(`${met ? "met   " : "MISSED"} ${job}, ${name}: ${shown(small[name])} at a tenth, ${shown(figure)} at ${shown(JOBS[job])}`);
+    console.log(
+      `${met ? "met   " : "MISSED"} ${job}, ${name}: ${shown(small[name])} at a tenth, ${shown(figure)} at ${shown(JOBS[job])}`,
+    );
     if (!met) process.exitCode = 1;
   }
 }

@@ -144,7 +144,8 @@ export class Starter {
       input: { type: "begin", input, fork },
       blobs: served.planStored ? blobs : [...blobs, planBlob],
       // Later runs will count on the plan being there.
-      sync: sync || !served.planStored,
+      ahead: !served.planStored,
+      sync,
     } as const;
     const refusal = await this.#worker.heeding(
       driver,

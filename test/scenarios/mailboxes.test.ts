@@ -58,7 +58,9 @@ onEveryHost("mailboxes", ({ open, newPlace }) => {
   test("a rate limit spaces the claims of all processes", async () => {
     const options = {
       ...newPlace(),
-      mailboxes: { paced: { workflow: doing("w", () => 0), rateLimit: { tasks: 4, per: "1s" } } },
+      mailboxes: {
+        paced: { workflow: doing("w", () => 0), concurrency: 5, rateLimit: { tasks: 4, per: "1s" } },
+      },
     };
     const [first, second] = [await open(options), await open(options)];
     const tasks = await submitEach(first, "paced", [1, 2, 3, 4, 5]);

@@ -4,7 +4,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { openStore } from "../../src/stores/open.ts";
 import { MIGRATIONS } from "../../src/stores/postgres/migrations.ts";
 import { openSchema } from "../../src/stores/postgres/open.ts";
-import { ANNA, creation, DUE, Fixture, next } from "../../src/testing/conformance/fixture.ts";
+import { creation, DUE, FIRST, Fixture, next } from "../../src/testing/conformance/fixture.ts";
 import { doing, sum } from "../support/flows.ts";
 import { needs } from "../support/needs.ts";
 import { noPostgres, PASSWORD, query, sharedPostgres } from "../support/postgres.ts";
@@ -96,7 +96,7 @@ describe("a PostgreSQL database", () => {
       }),
     );
     const first = await new Fixture(store, store).take(creation("a"));
-    const taken = store.commit({ ...ANNA, blobs: [], sync: true, changes: [next(first)] });
+    const taken = store.commit({ ...FIRST, blobs: [], sync: true, changes: [next(first)] });
     await eventually(async () => expect((await direct.run("a")).seq).toBe(2));
     doomed.cut();
     expect([await taken, (await direct.entries("a", 0, 9)).length]).toEqual([[true], 2]);
