@@ -117,7 +117,7 @@ export class TemporalLink implements Link {
 
   async close(): Promise<void> {
     // A workflow needs one more task after each export. This may be the only worker, and a task that the server hands
-    // to a poll just as that is given up waits ten seconds for its timeout.
+    // to a poll just as that is given up waits until it times out.
     const patience = AbortSignal.timeout(PARTING_MS);
     const settling = [...this.#attendant.recent].map((run) => this.#teller.settled(run, patience));
     await this.#within(PARTING_MS, Promise.allSettled(settling));

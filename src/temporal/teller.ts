@@ -131,6 +131,8 @@ export class Teller {
         taskQueue: queue,
         args: [start],
         workflowIdReusePolicy: "ALLOW_DUPLICATE_FAILED_ONLY",
+        // One task may replay a whole history, or open a very wide fan-out. Temporal allows two minutes at most.
+        workflowTaskTimeout: Math.min(Math.max(10_000, terms.leaseMs), 120_000),
         memo: { workflow: record.workflow },
       });
     } catch (error) {

@@ -36,6 +36,8 @@ onEveryHost("mailboxes", ({ open, newPlace }) => {
     let [inHand, most] = [0, 0];
     const slow = async () => {
       most = Math.max(most, ++inHand);
+      // On a slow machine, the first could otherwise end before the second is admitted.
+      await eventually(() => expect(most).toBeGreaterThan(1));
       await new Promise((resolve) => setTimeout(resolve, 60));
       inHand--;
     };
