@@ -15,6 +15,8 @@ export async function startTemporal({ durable = false } = {}) {
   const port = await freePort();
   const address = `127.0.0.1:${port}`;
   const args = `server start-dev --headless --ip 127.0.0.1 --port ${port} --log-level error`.split(" ");
+  // By default a shard looks for new tasks 20 times a second, which makes each activity take a tenth of a second.
+  args.push("--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000");
   if (durable)
     args.push(
       "--db-filename",
