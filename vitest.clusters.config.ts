@@ -1,7 +1,7 @@
 import { defineConfig } from "vitest/config";
 import base from "./vitest.config.ts";
 
-// What would take too long in `npm test`: every scenario behind PgBouncer, and those that kill processes on Temporal.
+// What would take too long in `npm test`: every scenario on Temporal and behind PgBouncer.
 export default defineConfig({
   resolve: base.resolve,
   test: {

@@ -12,7 +12,7 @@ import { noTemporal, sharedTemporal } from "../support/temporal.ts";
 /**
  * Every scenario runs on each of these. `missing` says what must first be installed. `start` gives a function that makes
  * a place: options of `createRuntime`, as JSON, with which runtimes in any process share runs that no other place has.
- * `temporal` stands for the option `host`. What `isSlow` is left to `npm run test:clusters`.
+ * `temporal` stands for the option `host`. A host that `isSlow` is left to `npm run test:clusters`.
  */
 const HOSTS = [
   {
@@ -31,7 +31,7 @@ const HOSTS = [
   {
     name: "PgBouncer",
     missing: noPgbouncer,
-    isSlow: () => true,
+    isSlow: true,
     async start() {
       const { fresh } = await sharedPgbouncer();
       return () => ({ db: fresh() });
@@ -40,8 +40,8 @@ const HOSTS = [
   {
     name: "Temporal",
     missing: noTemporal,
-    // Each process loads the SDK, and one that stalls holds its workflow tasks until they time out.
-    isSlow: ({ processes }) => processes === true,
+    // Each runtime starts a thread for the SDK's sandbox, which takes most of a second.
+    isSlow: true,
     promptMs: 3000,
     async start(newFile) {
       const { address } = await sharedTemporal();
@@ -60,11 +60,10 @@ export function openIn({ temporal: address, ...options }) {
  * - `open(options)`, a runtime for this test, in a new place unless the options hold one;
  * - `newFile()`, a path that nothing else uses;
  * - `promptMs`, a time in which a step that does nothing has ended.
- * The option `processes` says that the scenarios start real processes.
  */
-export function onEveryHost(title, declare, { processes = false, ...options } = {}) {
-  for (const { name, missing, start, isSlow = (_) => false, promptMs = 500 } of HOSTS) {
-    if (isSlow({ processes }) !== (process.env.KEELSON_TESTS === "clusters")) continue;
+export function onEveryHost(title, declare, options = {}) {
+  for (const { name, missing, start, isSlow = false, promptMs = 500 } of HOSTS) {
+    if (isSlow !== (process.env.KEELSON_TESTS === "clusters")) continue;
     describe(`on ${name}, ${title}`, options, () => {
       let folder = "";
       let placeMaker = null;
