@@ -86,6 +86,10 @@ export async function governor({ folder, trials, model, data, contextTokens }: T
   const arm =
     (maxResultBytes: number, cut = (text: string) => text) =>
     async (given: Case) => {
+      // The agent would cut such a result to fit, which is governing it. A provider would refuse it.
+      const whole = { bytes: Buffer.byteLength(given.text), tokens: estimateTokens(given.text) };
+      if (maxResultBytes > whole.bytes && cut(given.text) === given.text && whole.tokens > contextTokens)
+        return { ...whole, overflowed: true };
       const read = tool({
         kind: "read",
         description: "Gives the document.",
@@ -106,14 +110,12 @@ export async function governor({ folder, trials, model, data, contextTokens }: T
       const transcript = (output ?? error.last)?.transcript?.toArray() ?? [];
       const shown = transcript.flatMap(({ results = [] }) => results.map((result) => result.shown));
       const holds = (texts: string[]): boolean => plain(texts.join("\n")).includes(plain(given.decisive));
-      const overflowed = error?.code === "context_overflow";
-      const all = overflowed ? given.text : shown.join("\n");
+      const all = shown.join("\n");
       return {
         bytes: Buffer.byteLength(all),
         tokens: estimateTokens(all),
-        overflowed,
-        atOnce: !overflowed && holds(shown.slice(0, 1)),
-        recovered: !overflowed && holds(shown),
+        atOnce: holds(shown.slice(0, 1)),
+        recovered: holds(shown),
         accepted: output?.output.includes(given.answer) === true,
       };
     };

@@ -32,7 +32,7 @@ export async function workers({ folder, trials }: Terms): Promise<Findings> {
       retryDelay: 1,
       evidence: ({ input, output }) => output.doubled === 2 * input.n,
     });
-  const mailboxes = { fresh: box(false), resident: box(true) };
+  const mailboxes = { fresh: box(false), clean: box(true), poisoned: box(true) };
   const runtime = await createRuntime({ db: join(folder, "runs.db"), mailboxes });
   await runtime.changeNotes("doubler", { decisions: NOTES });
   await runtime.work();
@@ -51,7 +51,7 @@ export async function workers({ folder, trials }: Terms): Promise<Findings> {
     }));
     for (const [name, results] of await interleaved(tasks, {
       fresh: arm("fresh"),
-      resident: arm("resident"),
+      resident: arm(kind),
     })) {
       const outputs = results.flatMap(({ output }) => output ?? []);
       rows[`${kind}, ${name}`] = {
