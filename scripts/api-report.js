@@ -1,4 +1,4 @@
-// Holds the public API to docs/api.txt, so that no change to it goes unseen. With --write, it brings that file up to date.
+// Holds the public API to api-report.txt, so that no change to it goes unseen. With --write, it brings that file up to date.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { createJiti } from "jiti";
@@ -6,7 +6,7 @@ import ts from "typescript";
 import { EXPORTED } from "./bundle.js";
 
 const root = join(import.meta.dirname, "..");
-const REPORT = join(root, "docs/api.txt");
+const REPORT = join(root, "api-report.txt");
 
 function declarations() {
   const entries = Object.entries(EXPORTED).map(([name, source]) => [
@@ -53,13 +53,13 @@ function declarations() {
 async function commandsAndRoutes() {
   const load = (path) => createJiti(import.meta.url).import(join(root, path));
   const { commands } = (await load("src/cli/program.ts")).commandLine(() => {});
-  const { ROUTES } = await load("src/api/routes.ts");
+  const { ADDRESSES } = await load("src/api/addresses.ts");
   const usage = (command) =>
     [
       `${command.name()} ${command.usage().replace(/\[options\] ?/, "")}`.trim(),
       ...command.options.map(({ flags }) => `  ${flags}`),
     ].join("\n");
-  const routes = Object.values(ROUTES).map(({ method, path }) => `${method.toUpperCase()} ${path}`);
+  const routes = Object.values(ADDRESSES);
   return [
     `# Commands\n\n${commands.map(usage).sort().join("\n")}`,
     `# Routes\n\n${routes.sort().join("\n")}`,
@@ -75,7 +75,7 @@ if (stored !== report) {
   const only = (these, those, mark) =>
     [...these].filter((line) => !those.has(line)).map((line) => `${mark} ${line}`);
   console.error([...only(before, after, "-"), ...only(after, before, "+")].slice(0, 80).join("\n"));
-  console.error("The public API differs from docs/api.txt. Nothing that was released may go or narrow.");
+  console.error("The public API differs from api-report.txt. Nothing that was released may go or narrow.");
   console.error("If this only adds to it: npm run check:api -- --write");
   process.exitCode = 1;
 }

@@ -40,13 +40,13 @@ const PROGRAM = `async function main({ createRuntime, workflow }) {
 async function tryLoading(cwd) {
   const subpaths = Object.keys(EXPORTED).map((name) => `require("${name}");`);
   writeFileSync(join(cwd, "required.cjs"), `${subpaths.join("\n")}\n${PROGRAM}\nmain(require("keelson"));`);
-  assert.equal(run(cwd, "node required.cjs"), "2 1\n");
+  assert.equal(run(cwd, "node required.cjs"), "3 1\n");
   writeFileSync(join(cwd, "imported.mjs"), `import * as keelson from "keelson";\n${PROGRAM}\nmain(keelson);`);
   for (const [format, outfile] of [
     ["esm", "bundle.mjs"],
     ["cjs", "bundle.cjs"],
   ]) {
-    const external = ["@photostructure/sqlite", "sqlite-vec", "@temporalio/*"];
+    const external = ["@photostructure/sqlite", "sqlite-vec"];
     await build({
       absWorkingDir: cwd,
       entryPoints: ["imported.mjs"],
@@ -58,7 +58,7 @@ async function tryLoading(cwd) {
       platform: "node",
       logLevel: "error",
     });
-    assert.equal(run(cwd, `node ${outfile}`), "2 1\n");
+    assert.equal(run(cwd, `node ${outfile}`), "3 1\n");
   }
 }
 

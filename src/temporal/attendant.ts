@@ -1,10 +1,10 @@
-import { Context } from "@temporalio/activity";
 import type { Input } from "../core/inputs.ts";
 import type { Timer } from "../ports/machine.ts";
 import type { Base } from "../runtime/remote.ts";
 import { Crew } from "./crew.ts";
 import { Mirrors, presentShape } from "./mirror.ts";
 import type { Activities, Errand, Exported, Log, Reply } from "./protocol.ts";
+import { Context } from "./sdk.ts";
 
 const POLL_MS = 200;
 const BRIEF_MS = 100;

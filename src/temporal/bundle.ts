@@ -1,8 +1,8 @@
 import { mkdir, readFile, rename, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
-import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
 import { sha256 } from "../values/digest.ts";
+import { bundleWorkflowCode, DefaultLogger } from "./sdk.ts";
 
 const require = createRequire(import.meta.url);
 let bundle: Promise<{ code: string }> | undefined;

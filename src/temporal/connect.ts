@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { DefaultLogger, makeTelemetryFilterString, NativeConnection, Runtime } from "@temporalio/worker";
 import { KeelsonError, messageOf } from "../core/error.ts";
 import type { Ledger } from "../ports/ledger.ts";
 import { accessOf, type CheckedOptions } from "./options.ts";
+import { DefaultLogger, makeTelemetryFilterString, NativeConnection, Runtime } from "./sdk.ts";
 
 /** What the database keeps of a host, so that any process with the database can reach its runs. */
 interface Whereabouts {

@@ -10,7 +10,7 @@ export async function withSdk<Module>(load: () => Promise<Module>): Promise<Modu
     return await load();
   } catch (cause) {
     const { code, message } = Object(cause);
-    if (code !== "ERR_MODULE_NOT_FOUND" || !String(message).includes("@temporalio/")) throw cause;
+    if (code !== "MODULE_NOT_FOUND" || !String(message).includes("@temporalio/")) throw cause;
     const remedy = `Temporal's SDK is not installed. Install it: npm install ${PACKAGES.join(" ")}`;
     throw new KeelsonError("host_unavailable", remedy, { cause });
   }

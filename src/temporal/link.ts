@@ -1,5 +1,3 @@
-import { Client } from "@temporalio/client";
-import { Worker, type WorkerOptions } from "@temporalio/worker";
 import type { Input } from "../core/inputs.ts";
 import { sleep, within } from "../executor/sleep.ts";
 import type { Served } from "../runtime/catalog.ts";
@@ -15,6 +13,7 @@ import { Escort } from "./escort.ts";
 import type { CheckedOptions } from "./options.ts";
 import { codeQueueOf, type Terms } from "./protocol.ts";
 import { homeQueueOf, identityOf } from "./queues.ts";
+import { Client, Worker, type WorkerOptions } from "./sdk.ts";
 import { Teller } from "./teller.ts";
 
 /** Heartbeats and workflow tasks take their time, so a shorter lease would lose attempts that are alive. */

@@ -1,11 +1,4 @@
 import { randomUUID } from "node:crypto";
-import {
-  ActivityNotFoundError,
-  type Client,
-  isGrpcServiceError,
-  WorkflowExecutionAlreadyStartedError,
-  WorkflowNotFoundError,
-} from "@temporalio/client";
 import { KeelsonError, messageOf } from "../core/error.ts";
 import { hasEnded } from "../core/ref.ts";
 import { sleep } from "../executor/sleep.ts";
@@ -13,6 +6,13 @@ import type { Runs } from "../runtime/runs.ts";
 import { presentShape } from "./mirror.ts";
 import { type Start, TELL, type Telling, type Terms, type Told, WORKFLOW } from "./protocol.ts";
 import { homeQueueOf, workerOf } from "./queues.ts";
+import {
+  ActivityNotFoundError,
+  type Client,
+  isGrpcServiceError,
+  WorkflowExecutionAlreadyStartedError,
+  WorkflowNotFoundError,
+} from "./sdk.ts";
 
 const PATIENCE_MS = 30_000;
 const RETRY_MS = 200;
