@@ -118,9 +118,7 @@ async function measureOpening(
         const page = await browser.newPage({ extraHTTPHeaders: { Authorization: `Bearer ${secret}` } });
         const ms = await timed(async () => {
           await page.goto(`${url}#/runs/${id}`, { waitUntil: "commit" });
-          await page.waitForFunction(
-            `document.querySelector(".graph") && document.querySelectorAll(".figure").length === 3`,
-          );
+          await page.locator(".page:has(.graph) .figure").nth(2).waitFor();
         });
         await page.close();
         return ms;
