@@ -17,7 +17,13 @@ function ask(question: string) {
   return runtime.run(brief, { question, folder: join(ROOT, "examples/brief/sample"), publishTo: target.url });
 }
 
-async function take(name: string, path: string, colorScheme: "light" | "dark", height: number, last: string): Promise<void> {
+async function take(
+  name: string,
+  path: string,
+  colorScheme: "light" | "dark",
+  height: number,
+  last: string,
+): Promise<void> {
   const page = await browser.newPage({ viewport: { width: 1280, height }, colorScheme });
   await page.goto(signInLink(url, await runtime.tokens.createCode({ name: "editor", roles: ["admin"] })));
   await page.getByRole("heading", { name: "Inbox" }).waitFor();

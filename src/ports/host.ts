@@ -142,6 +142,8 @@ export interface RunSummary {
   pruned?: true;
   /** Whether a live worker holds it. */
   attended: boolean;
+  /** The number of its journal's last entry. */
+  seq: number;
   createdAt: number;
   updatedAt: number;
 }

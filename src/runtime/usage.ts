@@ -14,7 +14,10 @@ function estimatedInput(causes: CallPlan["causes"]): number {
 }
 
 /** Adds up where a run's tokens went. A provider reports only totals, which are shared out by size. */
-export async function explainUsage(id: string, events: AsyncIterable<TraceEvent>): Promise<UsageReport> {
+export async function explainUsage(
+  id: string,
+  events: Iterable<TraceEvent> | AsyncIterable<TraceEvent>,
+): Promise<UsageReport> {
   const open = new Map<number, Reserved[]>();
   const causes = new Map<string, TokenCause>();
   const models = new Map<string, UsageReport["models"][number]>();

@@ -12,6 +12,7 @@ import type { RunRecord } from "../ports/store.ts";
 import { splitId } from "../values/run-id.ts";
 import type { Vault } from "../values/vault.ts";
 import { hostOf } from "./catalog.ts";
+import { entriesOf, eventsIn } from "./journal.ts";
 import type { Replica } from "./replica.ts";
 import { isWithin, type Runs } from "./runs.ts";
 
@@ -30,6 +31,7 @@ export function summaryOf(runs: Runs, record: RunRecord): RunSummary {
     host: hostOf(record),
     ...(record.seq === 0 ? { pruned: true } : {}),
     attended: runs.isAttended(record),
+    seq: record.seq,
     createdAt,
     updatedAt,
   };
@@ -198,10 +200,13 @@ export async function show(runs: Runs, id: string): Promise<RunResult> {
 export async function* trace(runs: Runs, id: string): AsyncGenerator<TraceEvent> {
   const { run, path } = splitId(id);
   let found = false;
-  for await (const event of runs.events(await runs.record(run))) {
-    if (!isWithin(event.scope, path)) continue;
-    found = true;
-    yield event;
+  // It skips `runs.events`, since every generator between a long journal and its reader adds to each event's cost.
+  for await (const entry of entriesOf(runs.store, await runs.record(run))) {
+    for (const event of eventsIn(run, entry)) {
+      if (!isWithin(event.scope, path)) continue;
+      found = true;
+      yield event;
+    }
   }
   if (!found) throw noSuchNested(id);
 }

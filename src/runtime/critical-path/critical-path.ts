@@ -1,6 +1,6 @@
 import { KeelsonError } from "../../core/error.ts";
 import { known } from "../../core/plan.ts";
-import type { Host } from "../../ports/host.ts";
+import type { Host, TraceEvent } from "../../ports/host.ts";
 import { splitId } from "../../values/run-id.ts";
 import { chainOf, type Gate } from "./chain.ts";
 import { ScheduleReader } from "./read-schedule.ts";
@@ -128,7 +128,9 @@ function whatIf(track: Track, faster: Record<string, number>, chain: Span[]): Wh
 
 /** Explains, from its journal alone, why a run or nested run took as long as it did. */
 export async function criticalPath(
-  runtime: Pick<Host, "summary" | "plan" | "trace">,
+  runtime: Pick<Host, "summary" | "plan"> & {
+    trace(id: string): Iterable<TraceEvent> | AsyncIterable<TraceEvent>;
+  },
   id: string,
   { faster, now = Date.now() }: CriticalPathOptions = {},
 ): Promise<CriticalPath> {

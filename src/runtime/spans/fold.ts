@@ -29,7 +29,9 @@ const TOOL_PARTS: unknown[] = ["read", "effect", "workflow"];
 
 function begin(event: TraceEvent, facts: Pick<Span, "id" | "kind" | "name"> & Partial<Span>): Span {
   const { run, at: startedAt } = event;
-  return { ...facts, run, startedAt, status: "open", failures: 0, usage: usageOf(), modelCalls: [] };
+  const span = { run, startedAt, status: "open" as const, failures: 0, usage: usageOf(), modelCalls: [] };
+  // After a spread, V8 gives each span a shape of its own, and all that touches spans takes many times as long.
+  return Object.assign(span, facts);
 }
 
 /**

@@ -2,9 +2,9 @@ import { tenantFor } from "../access.ts";
 import type { Site } from "../options.ts";
 import { graphOf, nestedIn } from "../views/graph.ts";
 import { inboxOf } from "../views/inbox.ts";
-import { Outline } from "../views/outline.ts";
 import { questionOf } from "../views/question.ts";
 import { describeRun, describeSummary, usageReportOf } from "../views/run.ts";
+import { sharedOutlines } from "../views/shared-outlines.ts";
 import { taskDetailOf } from "../views/task.ts";
 import { timelineOf } from "../views/timeline.ts";
 import { transcriptOf } from "../views/transcript.ts";
@@ -26,7 +26,7 @@ type Reading =
 
 /** The routes that show runs. */
 export function reading({ runtime }: Site): Handlers<Reading> {
-  const outline = (id: string): Promise<Outline> => Outline.of(runtime, id);
+  const outline = sharedOutlines(runtime);
   return {
     async runs({ limit, tenant, ...filter }, { caller }) {
       const found = await runtime.list({ ...filter, tenant: tenantFor(caller, tenant), limit: limit + 1 });
@@ -36,12 +36,12 @@ export function reading({ runtime }: Site): Handlers<Reading> {
       };
     },
     run: async ({ id }, { run }) => describeRun(await runtime.show(id), run),
-    graph: async ({ id }) => graphOf(runtime, await outline(id), id),
-    nested: async (request) => nestedIn(await outline(request.id), request),
-    timeline: async (request) => timelineOf(runtime, await outline(request.id), request),
-    transcript: async (request) => transcriptOf(runtime, await outline(request.id), request),
-    usage: async ({ id }) => usageReportOf(runtime, await outline(id), id),
-    task: async ({ id }) => taskDetailOf(runtime, await outline(id), id),
+    graph: async ({ id }, { run }) => graphOf(runtime, await outline(run), id),
+    nested: async (request, { run }) => nestedIn(await outline(run), request),
+    timeline: async (request, { run }) => timelineOf(runtime, await outline(run), request),
+    transcript: async (request, { run }) => transcriptOf(runtime, await outline(run), request),
+    usage: async ({ id }, { run }) => usageReportOf(await outline(run), id),
+    task: async ({ id }, { run }) => taskDetailOf(runtime, await outline(run), id),
     async receipts({ id }) {
       const task = await runtime.task(id);
       const attempts = task.attempts.map((attempt) => ({

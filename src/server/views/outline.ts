@@ -54,6 +54,7 @@ export class Outline {
   readonly state: State = emptyState();
   readonly nests = new Map<string, Nest>();
   readonly stays = new Map<string, Stay>();
+  readonly events: TraceEvent[] = [];
   readonly #spans: SpanFold;
   #seq = 0;
 
@@ -162,6 +163,7 @@ export class Outline {
     const stay = this.nests.get(event.scope)?.stays.at(-1);
     const revision = stay && state.scopes[event.scope]?.revisions[stay.index];
     this.#seq = event.seq;
+    this.events.push(event);
     apply(plan, state, event);
     if (event.type === "run.migrated") this.#migrate(event);
     const scope = state.scopes[event.scope];

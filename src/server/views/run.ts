@@ -3,7 +3,10 @@ import { sum } from "../../core/envelope.ts";
 import type { Spend } from "../../core/plan.ts";
 import { usageOf } from "../../executor/meter.ts";
 import type * as Port from "../../ports/host.ts";
+import { isWithin } from "../../runtime/runs.ts";
+import { explainUsage } from "../../runtime/usage.ts";
 import { encode } from "../../values/encode.ts";
+import { splitId } from "../../values/run-id.ts";
 import { encodeIfAny } from "../wire.ts";
 import type { Outline } from "./outline.ts";
 
@@ -48,12 +51,14 @@ export function describeRun(
   };
 }
 
-export async function usageReportOf(host: Port.Host, outline: Outline, id: string): Promise<UsageReport> {
+export async function usageReportOf(outline: Outline, id: string): Promise<UsageReport> {
   const spends = new Map<string, Spend>();
   for (const { node, spent } of outline.nest(id).stays)
     if (spent) spends.set(node.name, sum(spends.get(node.name), spent));
   const nodes = Array.from(spends, ([node, spent]) => ({ node, ...usageOf(spent) })).sort(
     (a, b) => b.usd - a.usd || b.tokens - a.tokens,
   );
-  return { ...(await host.usage(id)), nodes: nodes.slice(0, NODES_SHOWN) };
+  const { path } = splitId(id);
+  const events = outline.events.filter((event) => "attempt" in event && isWithin(event.scope, path));
+  return { ...(await explainUsage(id, events)), nodes: nodes.slice(0, NODES_SHOWN) };
 }

@@ -17,7 +17,10 @@ export async function timelineOf(
   { id, critical: onlyCritical, depth: deepest = Infinity, offset, limit }: CheckedRequestOf<"timeline">,
 ): Promise<Timeline> {
   const nest = outline.nest(id);
-  const { startedAt, wallMs, finished, split, chain, slack, whatIf } = await criticalPath(host, id);
+  const { startedAt, wallMs, finished, split, chain, slack, whatIf } = await criticalPath(
+    { summary: (run) => host.summary(run), plan: (run) => host.plan(run), trace: () => outline.events },
+    id,
+  );
   const onChain = new Set(chain.map(({ task }) => `/${task}`));
   const slacks = new Map(slack.map(({ task, slackMs }) => [`/${task}`, slackMs ?? undefined]));
   const all = [...staysIn(nest)];

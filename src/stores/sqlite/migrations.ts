@@ -35,6 +35,9 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX runs_correlated ON runs (correlation) WHERE correlation IS NOT NULL;
   CREATE INDEX runs_handed ON runs (parent) WHERE parent IS NOT NULL;
   CREATE INDEX runs_owned ON runs (owner) WHERE owner IS NOT NULL;
+  CREATE INDEX runs_not_done ON runs (status) WHERE status <> 'done';
+  -- A narrow copy for searches to read in place of the table. The planner takes it to order by n + 0.
+  CREATE INDEX runs_named ON runs (n + 0, id, workflow, key, correlation, mailbox);
 
   CREATE TABLE entries (
     -- runs.n in the high 32 bits and the entry's seq in the low, so a journal needs no index.

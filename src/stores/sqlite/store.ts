@@ -33,10 +33,11 @@ const ENTRIES = `SELECT place & 0xffffffff AS seq, at, lower(hex(hash)) AS hash,
 const ADD_ENTRY = `INSERT INTO entries VALUES (${NUMBER} << 32 | ?2, ?3, unhex(?4), ?5)`;
 
 const MOVE = `UPDATE runs SET seq = coalesce(?, seq), head = coalesce(?, head),
-  updated_at = coalesce(?, updated_at), status = ?`;
+  updated_at = coalesce(?, updated_at)`;
 const FENCE = "WHERE id = ? AND head = ? AND owner = ?";
-const ADVANCE = `${MOVE} ${FENCE}`;
-const ADVANCE_WITH_LEASE = `${MOVE}, owner = ?, due_at = ? ${FENCE}`;
+const ADVANCE_AS_IT_IS = `${MOVE} ${FENCE} AND status = ?`;
+const ADVANCE = `${MOVE}, status = ? ${FENCE}`;
+const ADVANCE_WITH_LEASE = `${MOVE}, status = ?, owner = ?, due_at = ? ${FENCE}`;
 
 /** The store and the ledger in one SQLite file, which several processes on one machine may share. */
 export class SqliteStore extends SqliteLedger implements Store {
@@ -138,16 +139,21 @@ export class SqliteStore extends SqliteLedger implements Store {
   async list({ limit = -1, before, ...filter }: RunFilter): Promise<RunRecord[]> {
     const values: Parameter[] = before === undefined ? [] : [before];
     const next = (value: Parameter): string => `?${values.push(value)}`;
+    const isUndone = filter.active || (filter.status ?? "done") !== "done";
+    const isIndexed =
+      isUndone || (filter.key ?? filter.correlation ?? filter.parent ?? filter.owner) !== undefined;
+    const order = !isIndexed && (filter.search || filter.workflow || filter.mailbox) ? "n + 0" : "n";
     const where = [
-      before === undefined ? "1" : `n < ${NUMBER}`,
-      // Only runs that have a tenant are indexed by it.
+      before === undefined ? "1" : `${order} < ${NUMBER}`,
+      isUndone ? "status <> 'done'" : "1",
+      // Only runs that have a tenant are indexed by it, as only those that are not done are by status.
       filter.tenant ? "tenant <> ''" : "1",
       ...FILTERS.filter((column) => filter[column] !== undefined).map(
         (column) => `${column} = CAST(${next(filter[column] ?? null)} AS TEXT)`,
       ),
       ...looseTests(filter, next, "LIKE"),
     ].join(" AND ");
-    const sql = `SELECT ${RUN} FROM runs WHERE ${where} ORDER BY n DESC LIMIT CAST(${next(limit)} AS INTEGER)`;
+    const sql = `SELECT ${RUN} FROM runs WHERE ${where} ORDER BY ${order} DESC LIMIT CAST(${next(limit)} AS INTEGER)`;
     return this.#db.all(sql, ...values).map(present<RunRecord>);
   }
 
@@ -209,11 +215,16 @@ export class SqliteStore extends SqliteLedger implements Store {
     { worker, leaseMs, sync }: Batch,
     now: number,
   ): boolean {
-    const moved = [entry?.seq ?? null, entry?.hash ?? null, entry?.at ?? null, status];
-    // A plain step leaves the lease alone, and so touches no index.
+    const moved = [entry?.seq ?? null, entry?.hash ?? null, entry?.at ?? null];
     const lease = release ? [null, release.dueAt ?? null] : sync ? [worker, now + leaseMs] : [];
+    // A plain step leaves the lease and the status alone, and so touches no index.
+    if (
+      lease.length === 0 &&
+      this.#db.run(ADVANCE_AS_IT_IS, ...moved, run, after, worker, status).changes > 0
+    )
+      return true;
     const sql = lease.length > 0 ? ADVANCE_WITH_LEASE : ADVANCE;
-    return this.#db.run(sql, ...moved, ...lease, run, after, worker).changes > 0;
+    return this.#db.run(sql, ...moved, status, ...lease, run, after, worker).changes > 0;
   }
 
   #append({ run, entry, snapshot, effects, migrate }: Change): void {
