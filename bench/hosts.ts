@@ -45,7 +45,7 @@ for (const [name, options] of Object.entries({
   PostgreSQL: async () => ({ db: postgres.fresh() }),
   Temporal: async () => ({
     db: postgres.fresh(),
-    host: temporal((await startTemporal({ durable: true })).address),
+    host: temporal((await startTemporal({ durable: true, eager: false })).address),
   }),
 })) {
   const runtime = await createRuntime({ ...(await options()), workflows: [chain, order] });

@@ -9,14 +9,14 @@ export const noTemporal = () =>
   !program() && "Temporal's dev server is not installed: put conda-forge's temporalio-cli on the PATH.";
 
 /** A dev server of its own. A `durable` one keeps its histories on disk, and so can be stopped and started again. */
-export async function startTemporal({ durable = false } = {}) {
+export async function startTemporal({ durable = false, eager = true } = {}) {
   if (!program()) throw new Error(noTemporal());
   const server = throwaway();
   const port = await freePort();
   const address = `127.0.0.1:${port}`;
   const args = `server start-dev --headless --ip 127.0.0.1 --port ${port} --log-level error`.split(" ");
   // By default a shard looks for new tasks 20 times a second, which makes each activity take a tenth of a second.
-  args.push("--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000");
+  if (eager) args.push("--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000");
   if (durable)
     args.push(
       "--db-filename",
