@@ -6,6 +6,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { availableParallelism, cpus, tmpdir } from "node:os";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { createRuntime, type Runtime, workflow } from "keelson";
 import { type Client, createClient, type RequestOf } from "keelson/client";
@@ -18,6 +19,8 @@ const LIST_MS = 100;
 const OPEN_MS = 2000;
 const LISTINGS = 21;
 const OPENINGS = 5;
+/** Longer than the server keeps what it has read of a run, so that every opening reads it anew. */
+const FORGETTING_MS = 3200;
 
 const small = (name: string) =>
   workflow<number>(name).done(
@@ -116,6 +119,7 @@ async function measureOpening(
     for (const { id, workflow: name } of runs)
       await measure(`open: ${TASKS} tasks, ${name}`, OPENINGS, OPEN_MS, async () => {
         const page = await browser.newPage({ extraHTTPHeaders: { Authorization: `Bearer ${secret}` } });
+        await sleep(FORGETTING_MS);
         const ms = await timed(async () => {
           await page.goto(`${url}#/runs/${id}`, { waitUntil: "commit" });
           await page.locator(".page:has(.graph) .figure").nth(2).waitFor();
