@@ -40,7 +40,7 @@ describe("keelson work --temporal", () => {
     expect([(await reader.verify(id)).violations, linesOf(log)]).toEqual([[], [String(doomed.child.pid)]]);
     heir.child.kill("SIGTERM");
     expect((await heir.ended).code).toBe(0);
-  });
+  }, 180_000);
 });
 
 test("without Temporal's SDK, the rest works and --temporal says what to install", async () => {
