@@ -1,8 +1,7 @@
-import { randomUUID } from "node:crypto";
-import { mkdir, open, readFile, rename, rm } from "node:fs/promises";
-import { dirname } from "node:path";
+import { readFile } from "node:fs/promises";
 import { isDeepStrictEqual } from "node:util";
 import { effect, Rejected } from "keelson";
+import { writeWhole } from "keelson/documents";
 import type { Draft } from "./draft.ts";
 import { render } from "./render.ts";
 import { isUrl } from "./request.ts";
@@ -29,26 +28,10 @@ export function locationOf({ publishTo }: Draft, key: string): string {
   return url.href;
 }
 
-/** The file appears whole or not at all, and is on disk before this returns. */
-async function writeWhole(path: string, content: string): Promise<void> {
-  const partial = `${path}.${randomUUID().slice(0, 8)}.partial`;
-  try {
-    await mkdir(dirname(path), { recursive: true });
-    const file = await open(partial, "wx");
-    await file
-      .writeFile(content)
-      .then(() => file.sync())
-      .finally(() => file.close());
-    await rename(partial, path);
-  } catch (error) {
-    await rm(partial, { force: true }).catch(() => {});
-    const { code, message } = error as NodeJS.ErrnoException;
-    throw new Rejected(`Cannot write ${path}: ${code === "ENOSPC" ? "the disk is full" : message}.`);
-  }
-  // Some systems cannot sync a folder. The file is in place either way.
-  const folder = await open(dirname(path), "r").catch(() => undefined);
-  await folder?.sync().catch(() => {});
-  await folder?.close();
+function write(draft: Draft): Promise<void> {
+  return writeWhole(draft.publishTo, fileContent(draft)).catch((error: Error) => {
+    throw new Rejected(error.message);
+  });
 }
 
 async function post(draft: Draft, key: string, signal: AbortSignal): Promise<void> {
@@ -104,8 +87,7 @@ export async function isPublished(draft: Draft, key: string, signal: AbortSignal
 
 /** Publishes to a file, which can safely be written twice, or to a URL, which is not assumed to deduplicate. */
 export const publish = effect({
-  send: (draft: Draft, { key, signal }) =>
-    isUrl(draft.publishTo) ? post(draft, key, signal) : writeWhole(draft.publishTo, fileContent(draft)),
+  send: (draft: Draft, { key, signal }) => (isUrl(draft.publishTo) ? post(draft, key, signal) : write(draft)),
   lookup: async (draft, { key, signal }) =>
     (await isPublished(draft, key, signal)) ? { status: "found", value: undefined } : { status: "not_found" },
   idempotent: (draft) => !isUrl(draft.publishTo),

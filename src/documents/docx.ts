@@ -1,9 +1,9 @@
-import type JSZip from "jszip";
+import { checkUnzippedSize, openArchive } from "./archive.ts";
 import type { Anchor, Document } from "./document.ts";
 import { docxToHtml } from "./docx-thread.ts";
 import { Unreadable } from "./failure.ts";
 import { parseHtml } from "./html.ts";
-import { describeBytes, type Limits } from "./limits.ts";
+import type { Limits } from "./limits.ts";
 import { pacer } from "./pace.ts";
 
 const DAMAGED = "it is a damaged or incomplete DOCX or ZIP file";
@@ -26,10 +26,7 @@ export async function parseDocx(bytes: Buffer, limits: Limits, signal?: AbortSig
 }
 
 async function checkArchive(bytes: Buffer, limits: Limits, signal: AbortSignal | undefined): Promise<void> {
-  const { default: Zip } = await import("jszip");
-  const zip = await Zip.loadAsync(bytes).catch((): never => {
-    throw new Unreadable(DAMAGED);
-  });
+  const zip = await openArchive(bytes, DAMAGED);
   const names = Object.keys(zip.files);
   const has = (prefix: string): boolean => names.some((name) => name.startsWith(prefix));
   if (!has("word/")) {
@@ -38,26 +35,5 @@ async function checkArchive(bytes: Buffer, limits: Limits, signal: AbortSignal |
     if (has("content.xml")) throw new Unreadable("it is an OpenDocument file; save it as DOCX or PDF");
     throw new Unreadable("it is a ZIP archive; unpack it to have its files read");
   }
-  let roomBytes = limits.unzippedBytes;
-  for (const part of zip.file(/\.(xml|rels)$/i)) {
-    signal?.throwIfAborted();
-    roomBytes -= await unzippedSize(part, roomBytes);
-    if (roomBytes < 0) throw new Unreadable(`it unzips to more than ${describeBytes(limits.unzippedBytes)}`);
-  }
-}
-
-/** Counts by unzipping, and stops past `roomBytes`: the size that an archive declares can be wrong. */
-function unzippedSize(part: JSZip.JSZipObject, roomBytes: number): Promise<number> {
-  return new Promise((resolve, reject): void => {
-    let size = 0;
-    const stream = part.nodeStream();
-    stream.on("data", (chunk: Buffer): void => {
-      size += chunk.length;
-      if (size <= roomBytes) return;
-      stream.pause();
-      resolve(size);
-    });
-    stream.on("end", (): void => resolve(size));
-    stream.on("error", (): void => reject(new Unreadable(DAMAGED)));
-  });
+  await checkUnzippedSize(zip, DAMAGED, limits, signal);
 }

@@ -10,4 +10,6 @@ export { type ConvertOptions, convertCells } from "./tables/convert.ts";
 export type { DecimalMark } from "./tables/numbers.ts";
 export { readTable, type TableOptions, type TableReading } from "./tables/read.ts";
 export type { BadRow, Row, Table, TableFormat } from "./tables/table.ts";
+export { type Cell, csvText } from "./tables/write.ts";
 export { eachWord, foldWord, termOf, wordsOf } from "./words.ts";
+export { writeWhole } from "./write-whole.ts";

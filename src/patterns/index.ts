@@ -129,6 +129,7 @@ export {
   progressiveCommitment,
 } from "./governance/progressive-commitment.ts";
 export { type Judge, judgement, type Question, type Rule } from "./judgement.ts";
+export { judgementOrRule } from "./judgement-or-rule.ts";
 export type { CitedAnswer, RetrievedChunk, ShownChunk } from "./memory/citations.ts";
 export type { FailureEntry } from "./memory/failure-entries.ts";
 export {

@@ -146,7 +146,7 @@ test.each([
   ["data.csv", "a,b, a\n1,2,3\n", {}, /columns 1 and 3 of its header, on line 1, are both named "a"/],
   ["data.csv", "name;price, EUR\nx;1,5\n", {}, /commas or by semicolons.*sep=;/],
   ["data.csv", " \r\n", {}, /empty/],
-  ["data.csv", "PK\x03\x04\0\0", {}, /spreadsheet.*save it as CSV/],
+  ["data.csv", "PK\x03\x04\0\0", {}, /damaged or incomplete XLSX/],
   ["data.json", '{\n "cases": []\n}', {}, /one record a line, or an array/],
   ["data.json", '// cases\n[{"a":1}]', {}, /no comments/],
   ["data.csv", "a\n1\n2\n3\n", { rows: 2 }, /more than 2 rows/],

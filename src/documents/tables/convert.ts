@@ -9,6 +9,8 @@ const SHOWN_CHARACTERS = 40;
 export interface ConvertOptions {
   /** Unless set, each column's own numbers must show it. */
   readonly decimal?: DecimalMark | undefined;
+  /** Cells that stand for no value, such as `n/a` or a spreadsheet's error. They count as empty, except in text. */
+  readonly missing?: RegExp | undefined;
 }
 
 function keepsText(types: ReadonlySet<string>): boolean {
@@ -62,6 +64,8 @@ export function convertColumns(
       const decimal = keepsText(type.types) ? undefined : (options.decimal ?? decimalMarkOf(sample, name));
       return { name, ...type, decimal };
     });
+  const isMissing = (text: string): boolean =>
+    text === "" || (!!options.missing && text.search(options.missing) >= 0);
   const rows: Row[] = [];
   const badRows: BadRow[] = [...table.badRows];
   for (const { line, fields } of table.rows) {
@@ -69,7 +73,7 @@ export function convertColumns(
     const problems: string[] = [];
     for (const { name, types, required, decimal } of typed) {
       const text = String(fields[name]);
-      const blank = (keepsText(types) ? text : text.trim()) === "";
+      const blank = keepsText(types) ? text === "" : isMissing(text.trim());
       if (blank && !required) values.delete(name);
       else if (blank && types.has("null")) values.set(name, null);
       else {

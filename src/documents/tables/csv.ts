@@ -1,7 +1,7 @@
 import { Unreadable } from "../failure.ts";
 import type { Pace } from "../pace.ts";
 import { extentOf, findLayout } from "./layout.ts";
-import { respell } from "./names.ts";
+import { looseName, respell } from "./names.ts";
 import type { Converted } from "./numbers.ts";
 import { type Split, splitRows } from "./split.ts";
 import type { RowList, Table } from "./table.ts";
@@ -11,7 +11,9 @@ const SEP_LINE = /^"?sep=([^\r\n"])"?[,;\t ]*(?=[\r\n])/i;
 /** Text files do not hold it, so that the commas in a file of one column stay in their cells. */
 const NO_DELIMITER = "\u001f";
 
-interface HeadingSettings {
+export interface HeadingSettings {
+  /** The names for a file that has no header. */
+  readonly header?: readonly string[] | undefined;
   readonly wanted: readonly string[];
   readonly maxColumns: number;
 }
@@ -25,6 +27,8 @@ export interface Heading {
   readonly dividers: string[];
   /** The header's cells as written. */
   readonly header: readonly string[];
+  /** The file has no header, and `headerLine` is the line before its first row. */
+  readonly given?: boolean;
 }
 
 function namesOf(cells: readonly string[], line: number, { wanted, maxColumns }: HeadingSettings): string[] {
@@ -46,7 +50,8 @@ function namesOf(cells: readonly string[], line: number, { wanted, maxColumns }:
 }
 
 /** A short row is not padded, since nothing shows which of its cells is the missing one. */
-function problemOf({ cells, unended }: Split, width: number, headerLine: number): string | undefined {
+function problemOf({ cells, unended }: Split, { columns, headerLine, given }: Heading): string | undefined {
+  const width = columns.length;
   if (!cells) return "it opens a quote that is never closed";
   const count = cells.length < width ? cells.length : extentOf(cells);
   if (cells.length >= width && count <= width) return undefined;
@@ -56,7 +61,7 @@ function problemOf({ cells, unended }: Split, width: number, headerLine: number)
       : unended
         ? "; the file seems to be cut off here"
         : "";
-  return `it has ${count} ${count === 1 ? "cell" : "cells"}, and the header on line ${headerLine} has ${width}${remedy}`;
+  return `it has ${count} ${count === 1 ? "cell" : "cells"}, and ${given ? "a row of this table" : `the header on line ${headerLine}`} has ${width}${remedy}`;
 }
 
 /** Finds the header of delimited text, of which the start is enough. Gives the text as UTF-8 too. */
@@ -68,6 +73,13 @@ export function findHeading(text: string, settings: HeadingSettings): { heading:
   for (const [row] of splitRows(bytes, dividers, 1)) {
     if (!row || row.line < headerLine) continue;
     if (row.line > headerLine || !row.cells) break;
+    const { header } = settings;
+    const written = new Set(row.cells.map(looseName));
+    if (header && !header.some((name) => written.has(looseName(name))))
+      return {
+        heading: { columns: header, headerLine: headerLine - 1, delimiter, dividers, header, given: true },
+        bytes,
+      };
     const columns = namesOf(row.cells, headerLine, settings);
     return { heading: { columns, headerLine, delimiter, dividers, header: row.cells }, bytes };
   }
@@ -82,7 +94,7 @@ export function readRow(row: Split, heading: Heading): Converted<Record<string, 
   // Files that were joined end to end repeat their header, perhaps after a byte-order mark.
   if (columns.length > 1 && columns.every((_, index) => cells[index]?.trim() === header[index]?.trim()))
     return undefined;
-  const problem = problemOf(row, columns.length, headerLine);
+  const problem = problemOf(row, heading);
   if (problem) return { problem };
   return { value: Object.fromEntries(columns.map((name, index) => [name, cells[index] ?? ""])) };
 }
@@ -105,5 +117,5 @@ export async function parseCsv(
     }
     await settings.pace();
   }
-  return { columns, headerLine, delimiter };
+  return heading.given ? { columns, delimiter } : { columns, headerLine, delimiter };
 }

@@ -6,8 +6,8 @@ export type DecimalMark = "." | ",";
 export type Converted<Value = unknown> = { readonly value: Value } | { readonly problem: string };
 
 const FORMS: Readonly<Record<DecimalMark, RegExp>> = {
-  ".": /^([+-]?)(\d*|[1-9]\d{0,2}(?:[, ]\d{3})+)(?:\.(\d+))?(e[+-]?\d+)?$/i,
-  ",": /^([+-]?)(\d*|[1-9]\d{0,2}(?:[. ]\d{3})+)(?:,(\d+))?(e[+-]?\d+)?$/i,
+  ".": /^([+-]?)(\d*|[1-9]\d{0,2}(?:[, ]\d{3})+)(?:\.(\d+)|\.$)?(e[+-]?\d+)?$/i,
+  ",": /^([+-]?)(\d*|[1-9]\d{0,2}(?:[. ]\d{3})+)(?:,(\d+)|,$)?(e[+-]?\d+)?$/i,
 };
 
 /** The number in JavaScript's own spelling, if the text is one with this decimal mark. */

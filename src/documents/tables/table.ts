@@ -1,6 +1,6 @@
 import { Unreadable } from "../failure.ts";
 
-/** `csv` is any delimited text, TSV included. `json` is one array of records. */
+/** `csv` is any delimited text, TSV included, or a sheet of a workbook, whose cells are read as text too. `json` is one array of records. */
 export type TableFormat = "csv" | "jsonl" | "json";
 
 export interface Row {

@@ -15,3 +15,8 @@ function spell(cell: Cell): string {
 export function csvLine(cells: readonly Cell[], delimiter = ","): string {
   return `${cells.map(spell).join(delimiter)}\r\n`;
 }
+
+/** A whole CSV file that a spreadsheet opens as it was meant: in UTF-8, and with no text run as a formula. */
+export function csvText(rows: Iterable<readonly Cell[]>): string {
+  return BOM + Array.from(rows, (cells) => csvLine(cells)).join("");
+}

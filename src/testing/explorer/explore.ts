@@ -18,7 +18,7 @@ import { type Start, Walker } from "./walker.ts";
 
 const LISTS = ["inputs", "real", "allow", "values", "writable"] as const;
 const FUNCTIONS = ["services", "fetch", "check", "remember"] as const;
-const OTHERS = ["invariants", "standIns", "bound", "samples", "seed", "time", "only"];
+const OTHERS = ["invariants", "standIns", "madeInputs", "bound", "samples", "seed", "time", "only"];
 // Taken now, since a test may put a fake clock in its place.
 const { hrtime } = process;
 
@@ -52,6 +52,7 @@ function limitsOf(options: ExploreOptions): Limits {
   )
     settings.refuse("that is not a counterexample. One has an input, a model and surprises.");
   assertInvariants(options.invariants ?? {});
+  if (options.madeInputs !== undefined) settings.count(options.madeInputs, "madeInputs", 0);
   return {
     bound: settings.count(options.bound ?? 2, "bound", 0),
     samples: settings.count(options.samples ?? 50, "samples", 0),
@@ -103,7 +104,7 @@ async function tryInputs(
   const seen = new Set<string>();
   const starts: [Start, boolean][] = [];
   let refusal: string | undefined;
-  for (const { value, kind } of candidatesOf(given, described, cast.literals)) {
+  for (const { value, kind } of candidatesOf(given, described, cast.literals, cast.options.madeInputs)) {
     const digest = digestOf(value, { name: "input" });
     if (seen.has(digest) || (starts.length > 0 && !hasTime())) continue;
     seen.add(digest);

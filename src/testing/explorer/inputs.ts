@@ -32,11 +32,18 @@ export async function samplerOf(
   return json && new Sampler(json, literals);
 }
 
+/** Evenly from the whole list, since its start holds the changes of one field alone. */
+function spread(made: unknown[], most: number): unknown[] {
+  if (made.length <= most) return made;
+  return Array.from({ length: most }, (_, index) => made[Math.floor((index * made.length) / most)]);
+}
+
 /** The inputs to try, plainest first: those given, one part changed, two telling parts changed, and bad ones. */
 export function candidatesOf(
   given: readonly unknown[],
   described: Sampler | undefined,
   literals: Literals,
+  most: number = MAX_MADE,
 ): Candidate[] {
   const sampler = described ?? new Sampler(undefined, literals);
   const bases = given.length > 0 ? given : [described?.usual()];
@@ -50,7 +57,7 @@ export function candidatesOf(
   const bad = [undefined, null, typeof base === "string" ? {} : "text", ...lacking];
   return [
     ...bases.map((value): Candidate => ({ value, kind: given.length > 0 ? "given" : "made" })),
-    ...made.slice(0, MAX_MADE).map((value): Candidate => ({ value, kind: "made" })),
+    ...spread(made.slice(0, MAX_MADE), most).map((value): Candidate => ({ value, kind: "made" })),
     ...bad.map((value): Candidate => ({ value, kind: "bad" })),
   ];
 }

@@ -22,6 +22,8 @@ export interface PathResult<Output, Fakes> {
 export interface ExploreOptions<Input = unknown, Output = unknown, Fakes extends Services = Services> {
   /** Typical inputs. Others are made from the first and from the input's schema. */
   inputs?: readonly Input[];
+  /** The most inputs that are made by changing those; 400 unless set, and at most. Lower it if each path is slow. */
+  madeInputs?: number;
   invariants?: Invariants;
   /**
    * What a step, branch, effect, tool or agent may give, by its name or `workflow/name`. The first is the usual
