@@ -1,0 +1,169 @@
+// The only code that sees the applicants' files. It gives `Facts`, and nothing else of them is stored.
+import { basename, join, parse } from "node:path";
+import { convertCells, listFolder, readTable, type TableOptions } from "keelson/documents";
+import { z } from "zod";
+import { Accounts, Application, Dossier, type Facts, Scored } from "./facts.ts";
+
+export interface Intake {
+  cases: { reference: string; facts: Facts }[];
+  unread: { reference: string; reason: string }[];
+}
+
+/** The rows that fit a schema, and why each other does not. A reason never repeats a cell, which could be anything. */
+async function rowsOf<Shape extends z.ZodObject>(
+  file: string,
+  schema: Shape,
+  options: TableOptions = { columns: Object.keys(schema.shape) },
+): Promise<{ good: { line: number; row: z.output<Shape> }[]; bad: Intake["unread"] }> {
+  const reading = await readTable(file, options);
+  if (reading.status === "unread") throw new Error(`Cannot read ${basename(file)}: ${reading.reason}.`);
+  const wanted = z.toJSONSchema(schema, { io: "input" });
+  const lacking = (wanted.required ?? []).filter((name) => !reading.table.columns.includes(name));
+  if (lacking.length > 0) throw new Error(`${basename(file)} has no column named ${lacking.join(", ")}.`);
+  const { rows, badRows } = convertCells(reading.table, wanted);
+  const good: { line: number; row: z.output<Shape> }[] = [];
+  const bad = badRows.map(({ line, reason }) => ({
+    reference: `line ${line}`,
+    reason: reason.replace(/: "(?:[^"\\]|\\.)*"/g, ""),
+  }));
+  for (const { line, fields } of rows) {
+    const { data, error } = schema.safeParse(fields);
+    if (!error) good.push({ line, row: data });
+    else
+      bad.push({
+        reference: `line ${line}`,
+        reason: error.issues.map(({ path, message }) => `${path.join(".")}: ${message}`).join("; "),
+      });
+  }
+  return { good, bad };
+}
+
+const Entry = z.object({ description: z.string(), amount: z.number(), balance: z.number() });
+const FINANCING = /\b(loan|lease|mortgage|finance|credit line|advance)\b/i;
+const NOT_TRADE = /\b(own account|from savings|internal transfer|owner|director|capital|grant|tax refund)\b/i;
+
+function bankOf(entries: z.infer<typeof Entry>[]): Dossier["bank"] {
+  const sum = (amounts: number[]): number =>
+    Math.round(amounts.reduce((total, each) => total + each, 0) * 100) / 100;
+  const jumpsIn = (rows: typeof entries): number =>
+    sum(
+      rows
+        .slice(1)
+        .map(({ amount, balance }, index) => Math.abs(balance - amount - (rows[index]?.balance ?? 0))),
+    );
+  // Some banks list the newest line first.
+  const rows = jumpsIn(entries.toReversed()) < jumpsIn(entries) ? entries.toReversed() : entries;
+  const total = (isWanted: (entry: z.infer<typeof Entry>) => boolean): number =>
+    sum(rows.filter(isWanted).map(({ amount }) => Math.abs(amount)));
+  return {
+    receipts: total(
+      ({ amount, description }) => amount > 0 && !FINANCING.test(description) && !NOT_TRADE.test(description),
+    ),
+    debtPayments: total(({ amount, description }) => amount < 0 && FINANCING.test(description)),
+    closing: rows.at(-1)?.balance ?? 0,
+    unexplained: jumpsIn(rows),
+  };
+}
+
+/** A statement with a row left out would not add up, so one bad row refuses the dossier. */
+async function readDossier(folder: string, files: readonly string[]): Promise<Dossier> {
+  const table = async <Shape extends z.ZodObject>(
+    name: string,
+    schema: Shape,
+  ): Promise<z.output<Shape>[]> => {
+    const [file, other] = files.filter(
+      (each) => parse(each).name.toLowerCase() === name && /\.(csv|tsv|xlsx|jsonl?)$/i.test(each),
+    );
+    if (other) throw new Error(`It has both ${file} and ${other}.`);
+    if (!file) return [];
+    const { good, bad } = await rowsOf(join(folder, file), schema);
+    if (bad[0]) throw new Error(`${file}, ${bad[0].reference}: ${bad[0].reason}.`);
+    return good.map(({ row }) => row);
+  };
+  const [application, second] = await table("application", Application);
+  if (!application || second) throw new Error("It needs a table named application, with one row.");
+  const [latest, before] = (await table("accounts", Accounts)).sort((a, b) => b.year - a.year);
+  if (!latest || latest.year === before?.year)
+    throw new Error("It needs a table named accounts, with one row for each year.");
+  const tax = await table("tax", Accounts.pick({ year: true, revenue: true }));
+  const entries = await table("bank", Entry);
+  return Dossier.parse({
+    kind: "dossier",
+    application,
+    latest,
+    before: before?.year === latest.year - 1 ? before : undefined,
+    taxRevenue: tax.find(({ year }) => year === latest.year)?.revenue,
+    bank: entries.length > 0 ? bankOf(entries) : undefined,
+  });
+}
+
+/** A dossier's folder, or a folder of them. */
+export async function readDossiers(folder: string): Promise<Intake> {
+  const { files, skipped } = await listFolder(folder);
+  const byFolder = new Map<string, string[]>();
+  for (const { file } of files)
+    byFolder.set(parse(file).dir, [...(byFolder.get(parse(file).dir) ?? []), parse(file).base]);
+  if (byFolder.size === 0) throw new Error(`${folder} holds no files.`);
+  const intake: Intake = {
+    cases: [],
+    unread: skipped
+      .filter(({ file }) => !/^(\.|~\$)/.test(basename(file)))
+      .map(({ file, reason }) => ({ reference: file, reason })),
+  };
+  for (const [inner, names] of byFolder) {
+    const reference = inner || basename(folder);
+    await readDossier(join(folder, inner), names).then(
+      (facts) => intake.cases.push({ reference, facts }),
+      ({ message }: Error) => intake.unread.push({ reference, reason: message }),
+    );
+  }
+  return intake;
+}
+
+/** The columns of the Statlog German Credit data, which has no header. */
+const COLUMNS =
+  "account months history purpose amount savings employed burden status guarantor resident property age otherPlans housing credits job dependants telephone foreign outcome".split(
+    " ",
+  );
+
+function coded<const Value>(meanings: Record<string, Value>): z.ZodType<Value, string> {
+  const codes = z.enum(Object.keys(meanings));
+  return z
+    .string()
+    .trim()
+    .toUpperCase()
+    .pipe(codes)
+    .transform((code) => meanings[code] as Value);
+}
+
+// Sex, marital status, age and nationality are left out. So are job, years employed, years resident, dependants and
+// housing, which stand in for them.
+const Coded = z.object({
+  ...Scored.pick({ amount: true, months: true, burden: true }).shape,
+  account: coded({ A11: "overdrawn", A12: "low", A13: "healthy", A14: "none" }),
+  history: coded({ A30: "clear", A31: "clear", A32: "paying", A33: "late", A34: "critical" }),
+  savings: coded({ A61: "little", A62: "some", A63: "ample", A64: "ample", A65: "unknown" }),
+  guarantor: coded({ A101: false, A102: false, A103: true }),
+  property: coded({ A121: true, A122: true, A123: false, A124: false }),
+  otherPlans: coded({ A141: true, A142: true, A143: false }),
+});
+
+export async function readApplications(file: string): Promise<Intake> {
+  // New applications have no outcome yet, and so one column fewer.
+  const [known, fresh] = await Promise.all(
+    [COLUMNS, COLUMNS.slice(0, -1)].map((header) => rowsOf(file, Coded, { header })),
+  );
+  const { good = [], bad = [] } =
+    ((known?.good.length ?? 0) >= (fresh?.good.length ?? 0) ? known : fresh) ?? {};
+  if (good.length === 0)
+    throw new Error(
+      `${basename(file)} has no application that can be read. ${bad[0] ? `At ${bad[0].reference}, ${bad[0].reason}.` : ""}`,
+    );
+  return {
+    cases: good.map(({ line, row }) => ({
+      reference: `line ${line}`,
+      facts: Scored.parse({ kind: "application", ...row }),
+    })),
+    unread: bad,
+  };
+}
