@@ -87,7 +87,9 @@ export async function measure(data: string, scratch: string): Promise<void> {
     ),
   );
   writeFileSync(join(scratch, "changed.csv"), changed.join("\n"));
-  const [before, after] = await Promise.all([file, join(scratch, "changed.csv")].map(readApplications));
+  const [before, after] = await Promise.all(
+    [file, join(scratch, "changed.csv")].map((path) => readApplications(path)),
+  );
   target(
     "with other protected attributes, the rules are given the same bytes",
     digestOf(before) === digestOf(after),

@@ -58,6 +58,14 @@ export const CLAUSES: Record<ClauseType, Clause> = {
     likely: [
       [
         near(
+          450,
+          /may (elect to )?terminate this agreement/,
+          /merger of|merges with|acquisition of (the |a )?(majority|control)|acquired by/,
+        ),
+      ],
+
+      [
+        near(
           250,
           /agreement (may be|shall|will) (\S+ )?terminate|entitled to terminate|elect to terminate/,
           TAKEOVER,
@@ -103,9 +111,37 @@ export const CLAUSES: Record<ClauseType, Clause> = {
   "Non-Compete": {
     question:
       "Is a party restricted from competing with the other, or from operating in a territory or a business?",
-    cue: /compet|similar|other than/,
+    cue: /compet|similar|other than|outside|any business/,
     clear: [[near(200, FORBIDS, /directly or indirectly/, /compet/)]],
     likely: [
+      [
+        near(
+          500,
+          FORBIDS,
+          /competing (product|business|service|line)|competitive (product|business|with|to)|competes? (directly |indirectly )?with|in (direct )?competition with/,
+        ),
+        /during the|for a period|directly or indirectly/,
+      ],
+      [
+        near(
+          60,
+          FORBIDS,
+          /\b(sell|market|distribute|promote|solicit|advertise)\b/,
+          /products?|customers|orders/,
+          /outside (of )?the territory/,
+        ),
+      ],
+      [
+        near(
+          80,
+          FORBIDS,
+          /directly or indirectly/,
+          /\b(engage|own|operate|sell|market|promote|distribute|manufacture|develop)\b/,
+        ),
+        /for a period|during the|restricted period/,
+        /similar|other than|same (business|field)|any business/,
+      ],
+
       [
         near(
           150,
@@ -147,6 +183,15 @@ export const CLAUSES: Record<ClauseType, Clause> = {
       [near(120, /\b(grants?|appoints?)\b/, /\bexclusive\b/, /licen[sc]e|right|distribut|agent|resell/)],
     ],
     likely: [
+      [
+        near(
+          40,
+          /agrees not to|shall not|will not/,
+          /\b(provide|supply|sell|purchase|buy)\b/,
+          /(for|to|from) any other (\S+ )?(provider|supplier|distributor|company|manufacturer|source)/,
+        ),
+      ],
+
       [
         /exclusivity period|exclusive (territory|category|agency|distributorship|supply)|shall be exclusive\b/,
       ],
@@ -213,7 +258,7 @@ export const CLAUSES: Record<ClauseType, Clause> = {
   "Cap On Liability": {
     question:
       "Is a party's liability limited, in amount, in the kind of damages, or in the time to bring a claim?",
-    cue: /liab|damages|remedy/,
+    cue: /liab|damages|remedy|brought|commenced/,
     clear: [
       [near(250, /liability/, /(not|event) (\S+ ){0,3}exceed|(be|is) limited to/)],
       [
@@ -226,6 +271,14 @@ export const CLAUSES: Record<ClauseType, Clause> = {
       ],
     ],
     likely: [
+      [
+        /consequential/,
+        /waives|disclaims|is excluded|(shall|will) not be liable|have (any|no) liability/,
+        /damages|loss/,
+      ],
+      [/(entire|total|aggregate|maximum|sole) liability/, /exceed|limited|exclusive remedy|amount/],
+      [near(120, /no (action|claim|suit)/, /(may|shall) be (brought|commenced)/, /more than|after/)],
+
       [near(300, /in no event|under no circumstances/, /liab/, /exceed|in excess of|more than/)],
       [/sole and exclusive (remedy|liability)/, /refund|replace|repair|credit/],
     ],
@@ -236,6 +289,31 @@ export const CLAUSES: Record<ClauseType, Clause> = {
     cue: /favou?r|lower|lowest|better|best price|higher|greater/,
     clear: [[/most[ -]favou?red|most favou?rable (treatment|pric|terms)/]],
     likely: [
+      [
+        /(less|more|as) favou?rable (to \S+ )?(than|as) (those|that|the)\b/,
+        /\b(offer|sells|sold|charge|grant|provide|extend)/,
+        /customers?|distributors?|licensees?|purchasers?|buyers?|clients?|resellers?|prices/,
+      ],
+      [
+        near(
+          150,
+          /lowest|\bbest\b/,
+          /\b(prices?|pricing|rates?)\b/,
+          /\b(offer|charge|sold|sells|paid|given|available)/,
+          /\b(any|other) (\S+ ){0,2}(customer|distributor|licensee|purchaser|client|buyer|third)/,
+        ),
+      ],
+      [
+        near(
+          250,
+          /\bif\b|in the event|should\b/,
+          /\b(offers?|grants?|sells?|charges?)\b/,
+          /lower (price|rate|fee|royalt)|(price|rate|fee|royalt)\w* (that (is|are) )?(lower|less) than/,
+        ),
+        /other|third/,
+        /same|such lower|reduce|entitled|adjust/,
+      ],
+
       [
         near(
           100,

@@ -14,6 +14,7 @@ export interface Leads {
 }
 
 const LONGEST_SENTENCE = 1500;
+const LONGEST_HEADING = 30;
 const MOST_QUOTES = 3;
 const SENTENCE_END = /(?<=[a-z)"”\]]{2}\.|[A-Z]{4}\.)\s+(?=[A-Z(\d"“])|\n[^\S\n]*\n(?=\s*[A-Z\d])/g;
 
@@ -39,6 +40,8 @@ function* sentencesOf(text: string): Generator<string> {
     ...Array.from(text.matchAll(SENTENCE_END), ({ index, 0: gap }) => index + gap.length),
     text.length,
   ]) {
+    // A heading such as "Non-Compete." belongs with the sentence after it.
+    if (end - start < LONGEST_HEADING && end < text.length) continue;
     for (let offset = start; offset < end; offset += LONGEST_SENTENCE / 2) {
       yield spaced(text.slice(offset, Math.min(end, offset + LONGEST_SENTENCE)));
       if (offset + LONGEST_SENTENCE >= end) break;

@@ -1,6 +1,6 @@
 // The only code that sees the applicants' files. It gives `Facts`, and nothing else of them is stored.
 import { basename, join, parse } from "node:path";
-import { convertCells, listFolder, readTable, type TableOptions } from "keelson/documents";
+import { convertCells, type DecimalMark, listFolder, readTable, type TableOptions } from "keelson/documents";
 import { z } from "zod";
 import { Accounts, Application, Dossier, type Facts, Scored } from "./facts.ts";
 
@@ -13,6 +13,7 @@ export interface Intake {
 async function rowsOf<Shape extends z.ZodObject>(
   file: string,
   schema: Shape,
+  decimal: DecimalMark | undefined,
   options: TableOptions = { columns: Object.keys(schema.shape) },
 ): Promise<{ good: { line: number; row: z.output<Shape> }[]; bad: Intake["unread"] }> {
   const reading = await readTable(file, options);
@@ -20,7 +21,7 @@ async function rowsOf<Shape extends z.ZodObject>(
   const wanted = z.toJSONSchema(schema, { io: "input" });
   const lacking = (wanted.required ?? []).filter((name) => !reading.table.columns.includes(name));
   if (lacking.length > 0) throw new Error(`${basename(file)} has no column named ${lacking.join(", ")}.`);
-  const { rows, badRows } = convertCells(reading.table, wanted);
+  const { rows, badRows } = convertCells(reading.table, wanted, { decimal });
   const good: { line: number; row: z.output<Shape> }[] = [];
   const bad = badRows.map(({ line, reason }) => ({
     reference: `line ${line}`,
@@ -38,7 +39,13 @@ async function rowsOf<Shape extends z.ZodObject>(
   return { good, bad };
 }
 
-const Entry = z.object({ description: z.string(), amount: z.number(), balance: z.number() });
+const Description = z
+  .string()
+  .refine(
+    (text) => !/^\W*((sub|grand )?totals?|sum)?\W*$/i.test(text),
+    "it is empty or a total; a statement must hold its entries alone",
+  );
+const Entry = z.object({ description: Description, amount: z.number(), balance: z.number() });
 const FINANCING = /\b(loan|lease|mortgage|finance|credit line|advance)\b/i;
 const NOT_TRADE = /\b(own account|from savings|internal transfer|owner|director|capital|grant|tax refund)\b/i;
 
@@ -66,7 +73,11 @@ function bankOf(entries: z.infer<typeof Entry>[]): Dossier["bank"] {
 }
 
 /** A statement with a row left out would not add up, so one bad row refuses the dossier. */
-async function readDossier(folder: string, files: readonly string[]): Promise<Dossier> {
+async function readDossier(
+  folder: string,
+  files: readonly string[],
+  decimal?: DecimalMark,
+): Promise<Dossier> {
   const table = async <Shape extends z.ZodObject>(
     name: string,
     schema: Shape,
@@ -76,7 +87,7 @@ async function readDossier(folder: string, files: readonly string[]): Promise<Do
     );
     if (other) throw new Error(`It has both ${file} and ${other}.`);
     if (!file) return [];
-    const { good, bad } = await rowsOf(join(folder, file), schema);
+    const { good, bad } = await rowsOf(join(folder, file), schema, decimal);
     if (bad[0]) throw new Error(`${file}, ${bad[0].reference}: ${bad[0].reason}.`);
     return good.map(({ row }) => row);
   };
@@ -98,7 +109,7 @@ async function readDossier(folder: string, files: readonly string[]): Promise<Do
 }
 
 /** A dossier's folder, or a folder of them. */
-export async function readDossiers(folder: string): Promise<Intake> {
+export async function readDossiers(folder: string, decimal?: DecimalMark): Promise<Intake> {
   const { files, skipped } = await listFolder(folder);
   const byFolder = new Map<string, string[]>();
   for (const { file } of files)
@@ -112,7 +123,7 @@ export async function readDossiers(folder: string): Promise<Intake> {
   };
   for (const [inner, names] of byFolder) {
     const reference = inner || basename(folder);
-    await readDossier(join(folder, inner), names).then(
+    await readDossier(join(folder, inner), names, decimal).then(
       (facts) => intake.cases.push({ reference, facts }),
       ({ message }: Error) => intake.unread.push({ reference, reason: message }),
     );
@@ -148,10 +159,10 @@ const Coded = z.object({
   otherPlans: coded({ A141: true, A142: true, A143: false }),
 });
 
-export async function readApplications(file: string): Promise<Intake> {
+export async function readApplications(file: string, decimal?: DecimalMark): Promise<Intake> {
   // New applications have no outcome yet, and so one column fewer.
   const [known, fresh] = await Promise.all(
-    [COLUMNS, COLUMNS.slice(0, -1)].map((header) => rowsOf(file, Coded, { header })),
+    [COLUMNS, COLUMNS.slice(0, -1)].map((header) => rowsOf(file, Coded, decimal, { header })),
   );
   const { good = [], bad = [] } =
     ((known?.good.length ?? 0) >= (fresh?.good.length ?? 0) ? known : fresh) ?? {};

@@ -19,6 +19,8 @@ const Request = z
     /** A dossier's folder, a folder of them, or a table of applications. */
     cases: Path,
     decisionsTo: Path,
+    /** It is needed only if a column's numbers, such as 1.250, could be read in two ways. */
+    decimal: z.enum([".", ","]).optional(),
     policy: Path.default(join(import.meta.dirname, "policy")),
   })
   .refine(({ cases, decisionsTo }) => cases !== decisionsTo, {
@@ -80,9 +82,9 @@ const deciding = approvalGate<Decisions, void>("officer", {
 });
 
 const lending = workflow("lending", { input: Request })
-  .step("intake", async ({ input: { cases } }) => {
+  .step("intake", async ({ input: { cases, decimal } }) => {
     const found = await stat(cases).catch(() => undefined);
-    return found?.isDirectory() ? readDossiers(cases) : readApplications(cases);
+    return found?.isDirectory() ? readDossiers(cases, decimal) : readApplications(cases, decimal);
   })
   .step(
     "policy",

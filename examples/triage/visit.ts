@@ -91,6 +91,7 @@ export async function readVisits(file: string): Promise<{ visits: Visit[]; unass
   const schema = z.object(Object.fromEntries(numbers.map((column) => [column, reading])));
   const { rows, badRows } = convertCells(found.table, z.toJSONSchema(schema), { missing: NO_VALUE });
 
+  if (rows.length + badRows.length === 0) throw new Error(`${file} has a header and no visits.`);
   const visits: Visit[] = [];
   const unassessed = badRows.map(({ line, reason }) => ({ id: `line ${line}`, reason }));
   for (const { line, fields } of rows) {

@@ -95,6 +95,12 @@ test("`header` names the columns of a file that has none, and gives way to one t
   );
 });
 
+test("a number in brackets, or with its sign last, is negative", async () => {
+  const { table } = await read("a;b\n(1.250,50);12-\n(-1);1\n");
+  const { rows, badRows } = convertCells(table, z.toJSONSchema(z.object({ a: z.number(), b: z.number() })));
+  expect([rows[0].fields, badRows.length]).toEqual([{ a: -1250.5, b: -12 }, 1]);
+});
+
 test("`missing` cells count as empty, except in text, and a number may end in its decimal mark", async () => {
   const { table } = await read("a;b\nn/a;n/a\nx;36.\nx;warm\n");
   const { rows, badRows } = convertCells(

@@ -16,6 +16,8 @@ function spelled(text: string, mark: DecimalMark): string | undefined {
     .trim()
     .replace(/[\uff0b-\uff19]/g, (wide) => wide.normalize("NFKC"))
     .replace("\u2212", "-")
+    // Accountants write a negative number in brackets, and some banks put its sign last.
+    .replace(/^\((\d[^()]*)\)$|^(\d[^-]*)-$/, "-$1$2")
     .replace(/[\u00a0\u202f\u2009'\u2019]/g, " ");
   const [, sign, whole = "", fraction, exponent = ""] = FORMS[mark].exec(plain) ?? [];
   if (!whole && !fraction) return undefined;
