@@ -14,6 +14,7 @@ import type { TelemetryOptions } from "./telemetry/options.ts";
 import { Secrets } from "./values/secrets.ts";
 
 export const DEFAULT_DATABASE = ".keelson/keelson.db";
+const LEAST_BARE_RETENTION_MS = 3_600_000;
 
 export interface RuntimeOptions extends HostOptions {
   /** The mailboxes that it can submit to and, after `work()`, serves. */
@@ -61,6 +62,9 @@ export async function openRuntime(options: RuntimeOptions, machine: Machine): Pr
   );
 
   const retentionMs = settings.duration(options.retention, "retention");
+  // Days or seconds that are read as milliseconds would remove every finished run.
+  if (typeof options.retention === "number" && options.retention < LEAST_BARE_RETENTION_MS)
+    settings.refuse(`a retention of ${options.retention} is in milliseconds. Give it a unit, as in "30d".`);
   const { host } = options;
   if (host !== undefined && typeof Object(host).connect !== "function")
     settings.refuse('host must be made by temporal() from "keelson/temporal".');

@@ -90,7 +90,7 @@ function warningsOf(job: BoundJob, count: number, over: Advice["over"]): string[
     );
   if (over && !over.fits)
     warnings.push(
-      `What the laws require still comes to ${spanOf(over.without.timeMs)} and ${dollars(over.without.usd)}. Make judgements with plain functions, take a faster or cheaper model${volume !== "stream" && volume > job.concurrency ? ", raise the concurrency" : ""}, or allow more.`,
+      `What cannot be dropped still comes to ${spanOf(over.without.timeMs)} and ${dollars(over.without.usd)}. Make judgements with plain functions, take a faster or cheaper model${volume !== "stream" && volume > job.concurrency ? ", raise the concurrency" : ""}, or allow more.`,
     );
   return warnings;
 }

@@ -1,3 +1,4 @@
+import type { Duration } from "../graph/settings.ts";
 import type { Topology } from "./catalogue.ts";
 
 /** The five laws of Huang and Zhou. */
@@ -37,6 +38,18 @@ export function countsIn({ fewest, most }: Band): string {
 /** The fourth law gives Fan-Out/Gather to 10-50 items and delegation to 100-500. These close its gaps. */
 export const FAN_OUT_FROM = 2;
 export const DELEGATE_FROM = 100;
+
+/** For source text: in the largest unit that loses nothing. */
+export function exactly(ms: number): Duration {
+  const units = [
+    ["d", DAY_MS],
+    ["h", HOUR_MS],
+    ["m", MINUTE_MS],
+    ["s", 1000],
+  ] as const;
+  const [unit, size] = units.find(([, each]) => ms % each === 0) ?? (["ms", 1] as const);
+  return `${ms / size}${unit}`;
+}
 
 /** For people: two figures, in the largest unit that fits. */
 export function spanOf(ms: number): string {

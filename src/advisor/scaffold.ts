@@ -1,7 +1,7 @@
 import type { Advice, PatternChoice } from "./advise.ts";
 import type { PatternId } from "./catalogue.ts";
 import type { Job } from "./job.ts";
-import { LAWS } from "./laws.ts";
+import { exactly, LAWS } from "./laws.ts";
 
 /** A project's own files. `copied` are paths under templates/advised, and `written` are made for this job. */
 export interface Scaffold {
@@ -60,6 +60,9 @@ const reason = ({ law, because }: PatternChoice): string => `// Law ${law}. ${be
 const listed = (choices: PatternChoice[]): string =>
   `[\n${choices.map((each) => `  ${reason(each)}\n  ${call(each)},\n`).join("")}]`;
 
+const sampleOf = (batch: boolean): object =>
+  batch ? { folder: "inbox" } : { id: "request-1", text: "There is a water leak under the sink." };
+
 function sourceOf({ job, topology, patterns }: Advice): { source: string; copied: string[]; batch: boolean } {
   const among = (ids: readonly PatternId[]): PatternChoice[] =>
     ids.flatMap((id) => patterns.filter((each) => each.id === id));
@@ -70,7 +73,8 @@ function sourceOf({ job, topology, patterns }: Advice): { source: string; copied
   const studying = patterns.filter(({ id }) => ![...GATES, ...CONCLUDING, ...AROUND].includes(id));
   const gates = among(GATES).reverse();
   const { timeMs, ...rest } = job;
-  const stated: Job = { time: timeMs, ...rest };
+  const stated: Job = { time: exactly(timeMs), ...rest };
+  const budget = job.usd === undefined ? "" : `, budget: ${literal({ usd: job.usd })}`;
 
   const lines = [
     'import { workflow } from "keelson";',
@@ -89,6 +93,9 @@ function sourceOf({ job, topology, patterns }: Advice): { source: string; copied
     `export const constraints: Job = {\n${Object.entries(stated)
       .map(([key, value]) => `  ${key}: ${literal(value)},\n`)
       .join("")}};`,
+    "",
+    "/** `keelson explore` starts from these. An input that it made up would not get far. */",
+    `export const exploration = ${literal({ inputs: [sampleOf(batch)] })};`,
     "",
     `const study = ${composer}("study", ${listed(studying)});`,
     "",
@@ -111,7 +118,7 @@ function sourceOf({ job, topology, patterns }: Advice): { source: string; copied
       `const batch = ${track ? call(track, all) : all};`,
       ...(gather ? [reason(gather), `const gather = ${call(gather)};`] : []),
       "",
-      'export default workflow("job", { input: Folder })',
+      `export default workflow("job", { input: Folder${budget} })`,
       '  .step("files", ({ input }) => filesIn(input.folder))',
       '  .child("results", batch, { input: ({ files }) => files.paths })',
       ...(gather ? ['  .child("gathered", gather, { input: ({ results }) => results.items })'] : []),
@@ -123,7 +130,8 @@ function sourceOf({ job, topology, patterns }: Advice): { source: string; copied
       "    ]),",
       "  )",
     );
-  } else lines.push('export default workflow("job", { input: Item })', '  .child("handled", handle)');
+  } else
+    lines.push(`export default workflow("job", { input: Item${budget} })`, '  .child("handled", handle)');
   lines.push(
     '  .child("acted", act, { input: ({ handled }) => handled })',
     "  .done(({ acted }) => acted, { evidence: isDelivered });",
@@ -153,6 +161,7 @@ npm install
 npm start          # add -- --model anthropic:NAME to give it a model
 npm test
 npm run check
+npx keelson explore workflow.ts
 ${estimate.workers === undefined ? "" : stream}\`\`\`
 
 | Pattern | Law | Why | How it fails |
@@ -165,15 +174,12 @@ export function scaffoldOf(advice: Advice): Scaffold {
   const { source, copied, batch } = sourceOf(advice);
   const ids = advice.patterns.map(({ id }) => id);
   const { workers } = advice.estimate;
-  const sample = batch
-    ? { folder: "inbox" }
-    : { id: "request-1", text: "There is a water leak under the sink." };
   const parts = ids.flatMap((id) => [`parts/${id}.ts`, ...(ALSO_COPIED[id] ? [ALSO_COPIED[id]] : [])]);
   return {
     copied: [...new Set(["item.ts", "action.ts", "knowledge", "workflow.test.ts", ...copied, ...parts])],
     written: {
       "workflow.ts": source,
-      "sample.json": `${JSON.stringify(sample, null, 2)}\n`,
+      "sample.json": `${JSON.stringify(sampleOf(batch), null, 2)}\n`,
       "README.md": readmeOf(advice),
       ...(workers === undefined ? {} : { "keelson.config.ts": configOf(Math.max(1, workers)) }),
     },

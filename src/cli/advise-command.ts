@@ -17,6 +17,8 @@ export interface AdviseFlags extends CommonFlags, Partial<Record<keyof Job, unkn
 
 type Fields = Record<string, unknown>;
 
+const COUNTS = ["volume", "itemTokens", "concurrency"];
+
 const QUESTIONS: [keyof Job, string][] = [
   ["time", "How long may the job take, or each item of a stream? (60s, 5m, 4h, 3d)"],
   ["volume", "How many items, or stream? [1]"],
@@ -29,13 +31,21 @@ const QUESTIONS: [keyof Job, string][] = [
   ],
 ];
 
-/** Flags, answers and spreadsheets give numbers as text. */
+/** A comma is taken to group thousands only where it cannot be a decimal mark: in a count, or after a dollar sign. */
+function numberIn(key: string, text: string): number | string {
+  const isGrouped =
+    /^\$?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$/.test(text) && (COUNTS.includes(key) || text[0] === "$");
+  const digits = (isGrouped ? text.replaceAll(",", "") : text).replace(/^\$/, "");
+  return /^(\d+|\d*\.\d+)$/.test(digits) ? Number(digits) : text;
+}
+
+/** Flags and answers give numbers as text. A time is always text, so that `time: 60` is asked for its unit. */
 function typed(fields: Fields): Fields {
-  const numeric = (key: string, value: unknown): boolean =>
-    key !== "time" && typeof value === "string" && /^\s*\d+(\.\d+)?\s*$/.test(value);
-  return Object.fromEntries(
-    Object.entries(fields).map(([key, value]) => [key, numeric(key, value) ? Number(value) : value]),
-  );
+  const read = (key: string, value: unknown): unknown => {
+    if (key === "time") return typeof value === "number" ? String(value) : value;
+    return typeof value === "string" ? numberIn(key, value.trim()) : value;
+  };
+  return Object.fromEntries(Object.entries(fields).map(([key, value]) => [key, read(key, value)]));
 }
 
 async function fieldsIn(file: string): Promise<Fields> {
@@ -50,12 +60,12 @@ async function fieldsIn(file: string): Promise<Fields> {
   } else value = jsonArgument("the job", `@${file}`);
   if (typeof value !== "object" || value === null || Array.isArray(value))
     throw new KeelsonError("invalid_input", `${file} must hold the job's fields, as in { "time": "5m" }.`);
-  // A field may be spelled as its flag is.
+  // A field may be spelled as its flag is, and one that is left blank is not given.
   const plain = (name: string): string => name.toLowerCase().replace(/[-_ ]/g, "");
   return Object.fromEntries(
     Object.entries(value).map(([key, each]) => [
       JOB_FIELDS.find((field) => plain(field) === plain(key)) ?? key,
-      each,
+      each ?? undefined,
     ]),
   );
 }
@@ -71,7 +81,7 @@ async function asked(terminal: Terminal, given: Fields): Promise<Fields> {
         if (answer === undefined) return fields;
         if (answer === "" && name !== "time") break;
         try {
-          bound(typed({ time: 1, [name]: answer }) as unknown as Job);
+          bound(typed({ time: "1s", [name]: answer }) as unknown as Job);
           fields[name] = answer;
         } catch (error) {
           if (!process.stdin.isTTY) throw error;

@@ -74,6 +74,8 @@ export async function migrate(
   );
   await invocation.reader();
   const code = await load(file);
+  // Progress follows one run, and would tick off a node as finished when the next run enters its own.
+  invocation.progress.mute();
   const runtime = await invocation.worker(code, undefined);
 
   const migrations: Migration[] = [];
@@ -92,7 +94,7 @@ export async function migrate(
   }
 
   const moved = migrations.filter(({ difference }) => difference !== undefined);
-  const total = `${dryRun ? "Would migrate" : "Migrated"} ${counted(moved.length, "run")}${refused.length > 0 ? `, and not ${refused.length}` : ""}.`;
+  const total = `${dryRun ? "Would migrate" : "Migrated"} ${counted(moved.length, "run")}${refused.length > 0 ? `; ${refused.length} cannot be moved` : ""}.`;
   const resume = invocation.hint("resume", moved.length === 1 ? (moved[0]?.run ?? "") : "RUN");
   const next = dryRun
     ? " Nothing was changed."

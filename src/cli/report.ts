@@ -1,4 +1,5 @@
 import { isAgentResult } from "../agent/options.ts";
+import type { UndoReport } from "../core/ref.ts";
 import type { RunError, RunResult, Waiting, WaitingBudget, WaitingReview } from "../ports/host.ts";
 import { counted } from "../values/one-line.ts";
 import { splitId } from "../values/run-id.ts";
@@ -6,6 +7,7 @@ import type { Hint } from "./hints.ts";
 import { display, indent, table } from "./terminal.ts";
 
 const WAITS_SHOWN = 20;
+const UNDOS_SHOWN = 20;
 
 /** What a reviewer should read before answering. */
 export function describeReview(review: WaitingReview): string {
@@ -103,6 +105,7 @@ function describeWait(
           "With the earlier version:",
           isTask ? hint("work", "--config", "FILE") : hint("resume", run, "--file", "FILE"),
         ],
+        ["Or move it to the new one:", hint("migrate", "FILE", run)],
         ["Or give the run up:", hint("cancel", run)],
       ])}`;
   }
@@ -114,6 +117,17 @@ function describeError({ name, message, node, cause }: RunError): string {
     causes.push(`\n  because: ${Object(next).message ?? display(next)}`);
   }
   return `${node ? `At ${node}: ` : ""}${name === "KeelsonError" ? "" : `${name}: `}${message}${causes.join("")}`;
+}
+
+/** What stands comes first, since a person has to see to it. */
+function describeUndo(undo: readonly UndoReport[]): string {
+  const left = undo.filter(({ status }) => status !== "undone");
+  const rows = [...left, ...undo.filter(({ status }) => status === "undone")]
+    .slice(0, UNDOS_SHOWN)
+    .map(({ status, node, reason }) => [status, reason ? `${node}: ${reason}` : node]);
+  const more =
+    undo.length > UNDOS_SHOWN ? `\n  and ${undo.length - UNDOS_SHOWN} more, which --json lists` : "";
+  return `Undid ${undo.length - left.length} of ${counted(undo.length, "finished node")}:\n${choices(rows)}${more}`;
 }
 
 /** A run's state for a person, with what to type next. `seen` holds the reviews that were just shown. */
@@ -134,7 +148,12 @@ export function describeResult(
   const parts = [`${id} (${workflow}): ${status}${spent.length > 0 ? `, after ${spent.join(", ")}` : ""}`];
   if (result.status === "done" && result.output !== undefined)
     parts.push(display(isAgentResult(result.output) ? result.output.output : result.output));
-  if (result.error) parts.push(`${describeError(result.error)}\n\nEvery step: ${hint("trace", id)}`);
+  if (result.error) {
+    const { undo = [] } = result.error;
+    parts.push(describeError(result.error));
+    if (undo.length > 0) parts.push(describeUndo(undo));
+    parts.push(`Every step: ${hint("trace", id)}`);
+  }
   parts.push(...waiting.slice(0, WAITS_SHOWN).map((item) => describeWait(item, root, hint, seen, isTask)));
   if (waiting.length > WAITS_SHOWN)
     parts.push(`${waiting.length - WAITS_SHOWN} more are waiting: ${hint("show", id, "--json")}`);

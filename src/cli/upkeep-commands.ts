@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
+import { KeelsonError } from "../core/error.ts";
 import type { PruneOptions } from "../runtime/upkeep/prune.ts";
 import type { Transferred } from "../runtime/upkeep/transfer.ts";
 import { counted } from "../values/one-line.ts";
@@ -12,6 +13,12 @@ const sizeOf = (bytes: number): string =>
 
 function contentsOf({ runs, unfinished, memories, sources }: Transferred): string {
   return `${counted(runs, "run")} (${unfinished} unfinished), ${counted(memories, "remembered value")} and ${counted(sources, "indexed source")}`;
+}
+
+/** Other commands take "-" for a standard stream, so it must not become a file of that name. */
+function refuseStream(file: string): void {
+  if (file === "-")
+    throw new KeelsonError("invalid_option", "This needs a file, and cannot use standard input or output.");
 }
 
 export async function prune(invocation: Invocation, flags: PruneFlags): Promise<number> {
@@ -27,6 +34,7 @@ export async function prune(invocation: Invocation, flags: PruneFlags): Promise<
 }
 
 export async function backup(invocation: Invocation, file: string): Promise<number> {
+  refuseStream(file);
   await (await invocation.reader()).backup(file);
   const bytes = statSync(file).size;
   invocation.terminal.result(
@@ -37,6 +45,7 @@ export async function backup(invocation: Invocation, file: string): Promise<numb
 }
 
 export async function exportAll(invocation: Invocation, file: string): Promise<number> {
+  refuseStream(file);
   const counts = await (await invocation.reader()).export(file);
   const caution =
     counts.unfinished > 0
@@ -50,6 +59,7 @@ export async function exportAll(invocation: Invocation, file: string): Promise<n
 }
 
 export async function importAll(invocation: Invocation, file: string): Promise<number> {
+  refuseStream(file);
   const counts = await (await invocation.reader({ create: true })).import(file);
   invocation.terminal.result(counts, () => `Imported ${contentsOf(counts)}.`);
   return 0;

@@ -38,7 +38,7 @@ export interface HostOptions {
   lease?: Duration;
   /** `all` syncs every commit to disk, not only those that the world can see. */
   sync?: "visible" | "all";
-  /** Prunes runs this long after they end. They are kept for ever unless set. */
+  /** Prunes runs this long after they end. They are kept for ever unless set. Under an hour, it needs a unit. */
   retention?: Duration;
   /** False drives only the runs that this runtime is asked to, and leaves other unfinished ones alone. */
   adopt?: boolean;

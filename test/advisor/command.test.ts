@@ -28,6 +28,21 @@ it("gives the same advice from flags, a file or questions", async () => {
   for (const { json } of results) expect(json).toEqual(advise(JOB));
 });
 
+it("reads numbers and blanks as people write them, and guesses no unit or decimal mark", async () => {
+  const cwd = scratch({
+    "job.yaml": "time: 4h\nvolume: 1,000\nusd: $1,200.50\nmiss cost: $50\nrate:\nneeds:\n",
+    "bare.yaml": "time: 60\n",
+  });
+  const [read, bare, comma] = await Promise.all([
+    keelson(["advise", "job.yaml", "--input-price", ".5", "--json"], { cwd }),
+    keelson(["advise", "bare.yaml"], { cwd }),
+    keelson(["advise", "--time", "4h", "--usd", "1,500"]),
+  ]);
+  expect(read.json).toEqual(advise({ time: "4h", volume: 1000, usd: 1200.5, missCost: 50, inputPrice: 0.5 }));
+  expect([bare.code, bare.stderr]).toEqual([2, expect.stringContaining('needs a unit, as in "60s"')]);
+  expect([comma.code, comma.stderr]).toEqual([2, expect.stringContaining('not "1,500"')]);
+});
+
 it("names the pattern to drop, and exits 2 with no time", async () => {
   const [over, none] = await Promise.all([keelson(["advise", "--time", "20s"]), keelson(["advise"])]);
   expect(over.stdout).toMatch(/Over the budget of 20 s\. Drop [A-Z]/);
@@ -75,6 +90,27 @@ describe("--scaffold", () => {
     expect(typed).toMatchObject({ code: 0, stdout: "" });
     expect(tested).toMatchObject({ code: 0, stdout: expect.stringMatching(/pass 1/) });
     expect(readdirSync(join(cwd, "parts"))).toEqual(advice.patterns.map(({ id }) => `${id}.ts`).sort());
+  });
+
+  it.each(["1", "20"])("holds a job of %s items to its dollars", async (volume) => {
+    const cwd = scratch();
+    await keelson(["advise", "--time", "72h", "--volume", volume, "--usd", "2.5", "--scaffold", cwd]);
+    expect(readFileSync(join(cwd, "workflow.ts"), "utf8")).toContain('time: "3d",');
+    expect((await keelson(["check", "workflow.ts"], { cwd })).stdout).toMatch(/agents' dollars +\$?2\.5/);
+  });
+
+  it("writes a batch that exploration follows to its end, and an audit that fits a screen", async () => {
+    const cwd = scratch();
+    await keelson(["advise", "--time", "1m", "--volume", "20", "--needs", "audit", "--scaffold", cwd]);
+    const explored = await keelson(["explore", "workflow.ts", "--bound", "0", "--samples", "0"], { cwd });
+    expect([explored.code, explored.stdout]).toEqual([0, expect.stringMatching(/paths? \(.*\d+ done/)]);
+
+    install(cwd);
+    await keelson(["run", "workflow.ts", "--input", "@sample.json"], { cwd });
+    const script = [join(ROOT, "node_modules/jiti/lib/jiti-cli.mjs"), "parts/observability-harness.ts"];
+    const { stdout } = await launch(process.execPath, script, { cwd }).ended;
+    expect(stdout).toMatch(/waiting: 1.*generator-critic.*in all/s);
+    expect(stdout.split("\n").length).toBeLessThan(24);
   });
 
   it("keeps a project's own files", async () => {

@@ -33,6 +33,13 @@ test("a backup of a database in use is a database", async () => {
   await expectWhole(copy);
 });
 
+test.each(["backup", "export", "import"])("%s does not take a dash for a file's name", async (command) => {
+  const [db, cwd] = [scratchDb(), scratch()];
+  await open({ db });
+  const { code, stderr } = await keelson([command, "-", "--db", db], { cwd });
+  expect([code, stderr, readdirSync(cwd)]).toEqual([2, expect.stringMatching(/needs a file/), []]);
+});
+
 test.each(["backup", "export"])(
   "an effect in flight during a %s is unknown in the copy, and is not sent again",
   async (way) => {

@@ -196,11 +196,15 @@ test("keelson migrate moves all that it can, names the rest, and the runs rememb
   for (const input of ["1", "2"]) runs.push((await cli("run", "v1.js", "--input", input, "--json")).json);
   await cli("approve", runs[1].waiting[0].id, "--digest", runs[1].waiting[0].digest);
 
-  const { code, stdout } = await cli("migrate", "v2.js", "--all", "--rename", "editor=legal");
+  const stranded = await cli("resume", runs[1].id, "--file", "v2.js");
+  expect(stranded.stdout).toContain(`keelson migrate FILE ${runs[1].id}`);
+
+  const { code, stdout, stderr } = await cli("migrate", "v2.js", "--all", "--rename", "editor=legal");
   expect(code).toBe(1);
   expect(stdout).toContain(
     `${runs[1].id} cannot be migrated. It would have to go back to "a", and "sent" may have`,
   );
-  expect(stdout).toContain("Migrated 1 run, and not 1.");
+  expect(stdout).toContain("Migrated 1 run; 1 cannot be moved.");
+  expect(stderr).toBe("");
   expect((await cli("resume", runs[0].id, "--json")).json.waiting[0].id).toBe(`${runs[0].id}/legal`);
 });

@@ -94,6 +94,10 @@ onEveryHost("pruning", ({ open, newPlace }) => {
     for (const dryRun of [true, false]) expect((await runtime.prune({ olderThan: 0, dryRun })).runs).toBe(2);
   });
 
+  test.each([0, 30, 30 * 86_400])("a retention of %d is not taken for milliseconds", async (retention) => {
+    await expect(open({ retention })).rejects.toThrow(/Give it a unit/);
+  });
+
   test("retention prunes by itself", async () => {
     const runtime = await open({ retention: "1s" });
     const waiting = await runtime.run(reviewing, "kept");

@@ -8,5 +8,9 @@ const harness = observabilityHarness("audit", {
 });
 
 const runtime = await createRuntime({ adopt: false });
-console.log(JSON.stringify(await harness.survey(runtime, {}), null, 2));
+const { statuses, totals, alerts } = await harness.survey(runtime, {});
+const { byPattern, byNode: _, ...inAll } = totals;
+console.log("Runs:", statuses);
+console.log("Alerts:", JSON.stringify(alerts, null, 2));
+console.table({ ...byPattern, "in all": inAll });
 await runtime.close();
