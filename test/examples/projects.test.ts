@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { describeExploration, explore } from "keelson/testing";
 import { expect, test } from "vitest";
+import triage, { exploration, invariants } from "../../examples/triage/workflow.ts";
 import { launch, ROOT } from "../support/processes.ts";
 
 const JITI = join(ROOT, "node_modules/jiti/lib/jiti-cli.mjs");
@@ -14,15 +15,9 @@ test.each(EXAMPLES)("the %s example's own test passes in its folder", async (nam
   expect(stdout).toMatch(/pass [1-9]/);
 });
 
-// The whole exploration is `keelson explore`, which CI runs on each.
-test.each(EXAMPLES)("the %s example keeps its invariants on its usual paths", async (name) => {
-  const {
-    default: flow,
-    invariants,
-    exploration,
-  } = await import(`../../examples/${name}/${name === "noc" ? "incident" : "workflow"}.ts`);
-  const result = await explore(flow, { invariants, ...exploration, madeInputs: 0, bound: 0, samples: 0 });
+// The whole exploration of each is part of CI.
+test("with no made inputs, the explorer takes those given and the bad ones alone", async () => {
+  const result = await explore(triage, { ...exploration, invariants, madeInputs: 0, bound: 0, samples: 0 });
   expect(result.findings, describeExploration(result)).toEqual([]);
-  expect(result.inputs.tried).toBeLessThan(12);
-  expect(result.endings.done).toBeGreaterThan(0);
+  expect([result.inputs.tried, result.endings.done > 0]).toEqual([5, true]);
 });
