@@ -1,7 +1,7 @@
 import { defineConfig } from "vitest/config";
 import base from "./vitest.config.ts";
 
-// What would take too long in `npm test`: every scenario on Temporal and behind PgBouncer.
+// What would take too long in `npm test`: all that needs Temporal, PgBouncer or a bucket, and kills on PostgreSQL.
 export default defineConfig({
   resolve: base.resolve,
   test: {

@@ -27,7 +27,7 @@ const resolve = {
 /** Files that kill processes take long for their size. Begun last, they would end with the other workers idle. */
 class KillsFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
-    const kills = ({ moduleId }: TestSpecification): number => Number(/(kills|crashes)\.test/.test(moduleId));
+    const kills = ({ moduleId }: TestSpecification): number => Number(/(kills|crashes)\./.test(moduleId));
     return (await super.sort(files)).sort((a, b) => kills(b) - kills(a));
   }
 }
