@@ -1,4 +1,4 @@
-import type { Expiry, Table } from "../ports/upkeep.ts";
+import { type Expiry, type Rows, TABLES, type Table } from "../ports/upkeep.ts";
 import { RUN, UNFINISHED } from "./run-rows.ts";
 
 /** A run that is leased has no worker in a copy. */
@@ -24,4 +24,12 @@ export function expiredIn(
   ];
   const sql = `SELECT ${RUN} FROM ${runs} AS r WHERE ${tests.join(" AND ")} ORDER BY n LIMIT ${mark(2)}`;
   return [sql, Math.floor(until), limit, ...given.map((name) => String(filter[name]))];
+}
+
+/** Rows with their events, if they have any, shortened for storing or spelled out again. */
+export function withEvents({ table, rows }: Rows, change: (events: string) => string): Rows {
+  const column = TABLES.entries.indexOf("events");
+  return table === "entries"
+    ? { table, rows: rows.map((row) => row.with(column, change(String(row[column])))) }
+    : { table, rows };
 }

@@ -3,10 +3,12 @@ import { hasEnded } from "../../core/ref.ts";
 import type { Batch, Change, Entry, Lease, Store } from "../../ports/store.ts";
 import type { Blob } from "../../values/vault.ts";
 import { JOURNALED } from "../resource-claims.ts";
+import { shorten, spelledOut } from "../shorthand.ts";
 import { type Column, tableOf, wholeMs } from "./columns.ts";
 import { begin, COMMIT, type Connections, NOW, type Statement } from "./connections.ts";
 import { notify } from "./listener.ts";
 import { matches } from "./migrations.ts";
+import { packed } from "./packing.ts";
 
 // Locks are taken in one order, so that deadlocks are rare: runs by number, then what belongs to them, then blobs by
 // hash. The statements after the first act only for runs whose head shows that their change was taken.
@@ -25,7 +27,7 @@ const MOVE: Column<Change>[] = [
   ["seq", "int", ({ entry }) => entry?.seq],
   ["at", "bigint", ({ entry }) => entry?.at],
   ["hash", "text", ({ entry }) => entry?.hash],
-  ["events", "text", ({ entry }) => entry?.events],
+  ["events", "text", ({ entry }) => entry && shorten(entry.events)],
   ["released", "bool", ({ release }) => release !== undefined],
   ["due_at", "bigint", ({ release }) => wholeMs(release?.dueAt)],
 ];
@@ -110,10 +112,12 @@ function putBlobs(blobs: Blob[]): Statement[] {
   const statements: Statement[] = [];
   for (let at = 0; at < sorted.length; at += BLOBS_AT_ONCE) {
     const some = sorted.slice(at, at + BLOBS_AT_ONCE);
-    const rows = some.map((_, index) => `(decode($${2 * index + 1}, 'hex'), $${2 * index + 2})`);
+    const rows = some.map(
+      (_, index) => `(decode($${3 * index + 1}, 'hex'), $${3 * index + 2}, $${3 * index + 3})`,
+    );
     statements.push([
       `INSERT INTO keelson.blobs VALUES ${rows} ON CONFLICT (hash) DO UPDATE SET bytes = NULL WHERE false`,
-      ...some.flat(),
+      ...some.flatMap(([hash, bytes]) => [hash, ...packed(bytes)]),
     ]);
   }
   // This comes after the lock that an insert takes, so it sees the dooms of any prune that it had to wait for.
@@ -161,7 +165,7 @@ function plainStep({ changes, blobs, sync, holds, worker }: Batch): Statement | 
   if (!change?.entry || changes.length > 1 || blobs.length > 0 || sync || holds) return undefined;
   const { run, after, status, entry, release, create, snapshot, migrate, effects } = change;
   if (release || create || snapshot || migrate || effects.length > 0) return undefined;
-  return [APPEND, run, worker, after, status, entry.seq, entry.at, entry.hash, entry.events];
+  return [APPEND, run, worker, after, status, entry.seq, entry.at, entry.hash, shorten(entry.events)];
 }
 
 function statementsOf(db: Connections, batch: Batch): Statement[] {
@@ -208,7 +212,7 @@ export function amend(
   return db.session(async (send) => {
     const lock: Statement = ["SELECT head FROM keelson.runs WHERE id = $1 FOR NO KEY UPDATE", run];
     const [, [locked] = [], rows] = await send([begin(true), lock, [ENTRIES, run, seq, null]]);
-    const newer = rows as unknown as Entry[];
+    const newer = (rows as unknown as Entry[]).map(spelledOut);
     change ??= decide(newer);
     const entry = change?.entry;
     if (!change || !entry || newer.some(({ hash }) => hash === entry.hash))
@@ -220,7 +224,7 @@ export function amend(
     const { status, release } = change;
     const dueAt = wholeMs(release?.dueAt);
     await send([
-      [AMEND, run, entry.seq, entry.at, entry.hash, entry.events, status, hasEnded(status), dueAt],
+      [AMEND, run, entry.seq, entry.at, entry.hash, shorten(entry.events), status, hasEnded(status), dueAt],
       ...attachments([change], blobs),
       notify(db.address),
       COMMIT,

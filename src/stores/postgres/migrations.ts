@@ -71,7 +71,8 @@ export const MIGRATIONS: readonly string[] = [
     state text NOT NULL
   );
 
-  CREATE TABLE keelson.blobs (hash bytea PRIMARY KEY, bytes bytea NOT NULL);
+  -- With a size, the bytes are deflated.
+  CREATE TABLE keelson.blobs (hash bytea PRIMARY KEY, bytes bytea NOT NULL, size integer);
   -- Blobs that a run wrote ahead of the events that name them.
   CREATE TABLE keelson.blob_holds (run text COLLATE "C", hash bytea, PRIMARY KEY (run, hash));
   -- Blobs of pruned runs, until a sweep has found out whether anything else names them.

@@ -11,6 +11,7 @@ import type {
   Store,
 } from "../../ports/store.ts";
 import { backlogOf, FILTERS, looseTests, present, RUN } from "../run-rows.ts";
+import { spelledOut } from "../shorthand.ts";
 import { claimRuns } from "./claims.ts";
 import { DatabaseClock } from "./clock.ts";
 import { amend, commit, ENTRIES, LOCK_OWNED } from "./commit.ts";
@@ -20,6 +21,7 @@ import { Listener } from "./listener.ts";
 import { PostgresMemory } from "./memory.ts";
 import { matches } from "./migrations.ts";
 import { openSchema } from "./open.ts";
+import { unpacked } from "./packing.ts";
 import { admit, stirring } from "./queue.ts";
 import { PostgresSearch } from "./search.ts";
 import { PostgresUpkeep } from "./upkeep.ts";
@@ -106,7 +108,7 @@ export class PostgresStore extends PostgresLedger implements Store {
   }
 
   async entries(run: string, afterSeq: number, limit: number): Promise<Entry[]> {
-    return (await this.#db.all(ENTRIES, run, afterSeq, limit)) as unknown as Entry[];
+    return ((await this.#db.all(ENTRIES, run, afterSeq, limit)) as unknown as Entry[]).map(spelledOut);
   }
 
   async snapshot(run: string): Promise<Snapshot | undefined> {
@@ -116,10 +118,10 @@ export class PostgresStore extends PostgresLedger implements Store {
 
   async blob(hash: string): Promise<Uint8Array | undefined> {
     const [row] = await this.#db.all(
-      "SELECT bytes FROM keelson.blobs WHERE hash = $1",
+      "SELECT bytes, size FROM keelson.blobs WHERE hash = $1",
       Buffer.from(hash, "hex"),
     );
-    return row?.bytes as Uint8Array | undefined;
+    return row && unpacked(row.bytes as Uint8Array, row.size);
   }
 
   watch(changed: () => void): void {

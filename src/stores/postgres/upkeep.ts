@@ -2,8 +2,10 @@ import { KeelsonError } from "../../core/error.ts";
 import type { RunRecord } from "../../ports/store.ts";
 import { type Cell, type Rows, TABLES, type Table, type Upkeep } from "../../ports/upkeep.ts";
 import { present } from "../run-rows.ts";
-import { DUE_IN_COPY, expiredIn, LASTING, rowsAtOnce } from "../upkeep-queries.ts";
+import { shorten, spellOut } from "../shorthand.ts";
+import { DUE_IN_COPY, expiredIn, LASTING, rowsAtOnce, withEvents } from "../upkeep-queries.ts";
 import { begin, COMMIT, type Connections, type Send, SLOW_MS, type Statement } from "./connections.ts";
+import { unpacked } from "./packing.ts";
 
 const HEX = "encode(hash, 'hex')";
 const UNHEX = "decode(hash, 'hex')";
@@ -15,7 +17,7 @@ const READ: { [T in Table]?: Record<string, string> } = {
   runs: { due_at: DUE_IN_COPY },
   entries: { ...BY_ID, hash: HEX },
   snapshots: BY_ID,
-  blobs: { hash: HEX },
+  blobs: { hash: HEX, bytes: "size, bytes" },
   blob_holds: { hash: HEX },
   doomed_blobs: { hash: HEX },
   resource_claims: { unknown: "unknown::int" },
@@ -52,8 +54,13 @@ const REMOVE = `WITH old AS (SELECT n, id, key FROM keelson.runs JOIN unnest($1:
   SELECT count(*) AS removed FROM old`;
 const SWEEP = `WITH ended AS (DELETE FROM keelson.doomed_blobs d USING unnest($1::text[], $2::text[], $3::bool[]) AS c(hex, round, spared)
     WHERE d.hash = decode(hex, 'hex') AND d.round = c.round RETURNING hash, spared),
-  gone AS (DELETE FROM keelson.blobs WHERE hash = ANY(ARRAY(SELECT hash FROM ended WHERE NOT spared)) RETURNING length(bytes))
+  gone AS (DELETE FROM keelson.blobs WHERE hash = ANY(ARRAY(SELECT hash FROM ended WHERE NOT spared)) RETURNING coalesce(size, length(bytes)) AS length)
   SELECT count(*) AS blobs, coalesce(sum(length), 0) AS bytes FROM gone`;
+
+const wholeBlob = ([hash, size, bytes]: Cell[]): Cell[] => [
+  hash as Cell,
+  unpacked(bytes as Uint8Array, size),
+];
 
 function inserting({ table, rows }: Rows): Statement {
   const columns: readonly string[] = TABLES[table];
@@ -121,7 +128,9 @@ export class PostgresUpkeep implements Upkeep {
           const rows = page.map((row) => Object.values(row) as Cell[]);
           if (table === "memories")
             for (const row of rows) row[MEMORY_KEY] = Buffer.from(String(row[MEMORY_KEY]), "hex").toString();
-          await take({ table, rows });
+          await take(
+            table === "blobs" ? { table, rows: rows.map(wholeBlob) } : withEvents({ table, rows }, spellOut),
+          );
         }
         await send([["CLOSE dump"]]);
       }
@@ -137,7 +146,7 @@ export class PostgresUpkeep implements Upkeep {
         [lasting.map((table) => `(SELECT FROM ${table} LIMIT 1)`).join(" UNION ALL ")],
       ]);
       if (held.length > 0) return false;
-      for await (const rows of batches) await send([inserting(rows)]);
+      for await (const rows of batches) await send([inserting(withEvents(rows, shorten))]);
       return true;
     });
   }

@@ -14,6 +14,7 @@ import type {
 } from "../../ports/store.ts";
 import type { Blob } from "../../values/vault.ts";
 import { backlogOf, FILTERS, looseTests, present, RUN } from "../run-rows.ts";
+import { shorten, spelledOut } from "../shorthand.ts";
 import { claimRuns } from "./claims.ts";
 import type { Parameter, Sql } from "./connection.ts";
 import { recordEffects, SqliteLedger } from "./ledger.ts";
@@ -190,7 +191,7 @@ export class SqliteStore extends SqliteLedger implements Store {
   }
 
   #entries(run: string, afterSeq: number, limit: number): Entry[] {
-    return this.#db.all(ENTRIES, run, afterSeq, limit) as unknown as Entry[];
+    return (this.#db.all(ENTRIES, run, afterSeq, limit) as unknown as Entry[]).map(spelledOut);
   }
 
   #create({ create, entry, status, release }: Change, { worker, leaseMs }: Lease, now: number): boolean {
@@ -236,7 +237,7 @@ export class SqliteStore extends SqliteLedger implements Store {
         migrate.origin ?? null,
         run,
       );
-    if (entry) db.run(ADD_ENTRY, run, entry.seq, entry.at, entry.hash, entry.events);
+    if (entry) db.run(ADD_ENTRY, run, entry.seq, entry.at, entry.hash, shorten(entry.events));
     if (snapshot) {
       const { seq, head, checksum, state } = snapshot;
       db.run(

@@ -2,7 +2,8 @@ import { setImmediate } from "node:timers/promises";
 import type { RunRecord } from "../../ports/store.ts";
 import { type Cell, type Rows, TABLES, type Table, type Upkeep } from "../../ports/upkeep.ts";
 import { present } from "../run-rows.ts";
-import { DUE_IN_COPY, expiredIn, LASTING, rowsAtOnce } from "../upkeep-queries.ts";
+import { shorten, spellOut } from "../shorthand.ts";
+import { DUE_IN_COPY, expiredIn, LASTING, rowsAtOnce, withEvents } from "../upkeep-queries.ts";
 import { Connection, type Sql } from "./connection.ts";
 import { IN_MEMORY } from "./open.ts";
 
@@ -89,7 +90,9 @@ export class SqliteUpkeep implements Upkeep {
         const sql = `SELECT CAST(rowid AS TEXT) AS last, ${columns} FROM ${table}
           WHERE rowid > CAST(? AS INTEGER) ORDER BY rowid LIMIT ${rowsAtOnce(table)}`;
         for (let page = db.all(sql, "0"); page.length > 0; page = db.all(sql, page.at(-1)?.last ?? null)) {
-          await take({ table, rows: page.map((row) => Object.values(row).slice(1) as Cell[]) });
+          await take(
+            withEvents({ table, rows: page.map((row) => Object.values(row).slice(1) as Cell[]) }, spellOut),
+          );
           await setImmediate();
         }
       }
@@ -99,7 +102,8 @@ export class SqliteUpkeep implements Upkeep {
   load(batches: AsyncIterable<Rows>): Promise<boolean> {
     return this.#apart("BEGIN IMMEDIATE", async (db) => {
       if (LASTING.some((table) => db.value(`SELECT 1 FROM ${table} LIMIT 1`))) return false;
-      for await (const { table, rows } of batches) {
+      for await (const batch of batches) {
+        const { table, rows } = withEvents(batch, shorten);
         const into = WRITE[table] ?? `${table} (${TABLES[table]}) VALUES (${TABLES[table].map(() => "?")})`;
         for (const row of rows) db.run(`INSERT OR REPLACE INTO ${into}`, ...row);
       }

@@ -1,3 +1,4 @@
+import { spellOut } from "../../stores/shorthand.ts";
 import { EPOCH } from "../timeline.ts";
 import type { Disk } from "./disk.ts";
 
@@ -9,7 +10,7 @@ export function journalOf(disk: Disk, run: string): string[] {
     run,
   );
   return entries.flatMap(({ seq, at, events }) =>
-    JSON.parse(String(events)).map(
+    JSON.parse(spellOut(String(events))).map(
       (event: unknown) => `${seq}\t${Number(at) - EPOCH} ms\t${JSON.stringify(event)}`,
     ),
   );
