@@ -95,9 +95,13 @@ export class Meter {
     }
   }
 
+  get limitsBytes(): boolean {
+    return this.#host.available("bytes") !== Infinity;
+  }
+
   /** Reserves room for all of these bytes, or fails. */
-  async wholeRoom(bytes: number): Promise<void> {
-    if (this.#host.available("bytes") !== Infinity) await this.#take({ bytes });
+  async takeRoom(bytes: number): Promise<void> {
+    await this.#take({ bytes });
   }
 
   async #take(amount: Spend, call?: CallPlan, advice?: string): Promise<Spend> {

@@ -10,7 +10,7 @@ import type { Task } from "./task.ts";
 export const MAX_BRANCHES = 1_000_000;
 
 /** Calls the user code that a role names, and turns what it returns into a result for the core. */
-export async function perform(task: Task, role: Role): Promise<TaskResult> {
+export function perform(task: Task, role: Role): Promise<TaskResult> {
   const { node } = task;
   if (node.kind === "effect") {
     return role === "prepare"
@@ -28,11 +28,8 @@ export async function perform(task: Task, role: Role): Promise<TaskResult> {
       return run(task);
     case "choose":
       return choose(task);
-    case "until": {
-      const test = (): unknown =>
-        task.code.until?.(task.read(task.visit.loop?.last), task.view, task.context);
-      return verdictOf(await callExitTest(task.code, task.assignment.environment, test));
-    }
+    case "until":
+      return testExit(task);
     case "evidence":
       return accept(task);
     default:
@@ -64,6 +61,11 @@ async function run(task: Task): Promise<TaskResult> {
     );
   }
   return { value: await task.keep(output, name) };
+}
+
+async function testExit(task: Task): Promise<TaskResult> {
+  const test = (): unknown => task.code.until?.(task.read(task.visit.loop?.last), task.view, task.context);
+  return verdictOf(await callExitTest(task.code, task.assignment.environment, test));
 }
 
 async function prepareWait(task: Task): Promise<TaskResult> {

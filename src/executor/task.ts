@@ -110,7 +110,7 @@ export class Task {
   /** Stores a value within the envelope. */
   async keep(value: unknown, name: string): Promise<StoredRef> {
     const { ref, blobs, bytes } = this.assignment.environment.vault.pack(value, name);
-    await this.meter.wholeRoom(bytes);
+    if (this.meter.limitsBytes) await this.meter.takeRoom(bytes);
     for (const blob of blobs) this.blobs.push(blob);
     return ref;
   }
@@ -127,7 +127,7 @@ export class Task {
         `Cannot store ${name}: together they pass ${MAX_VALUE_BYTES / 2 ** 20} MiB. Map over ids or artifacts.`,
       );
     });
-    await this.meter.wholeRoom(total);
+    if (this.meter.limitsBytes) await this.meter.takeRoom(total);
     for (const { blobs } of packed) for (const blob of blobs) this.blobs.push(blob);
     return packed.map(({ ref }) => ref);
   }

@@ -81,7 +81,7 @@ function queueOf(name: string, mailbox: Mailbox, names: readonly string[], catal
   const perMs = rateLimit && settings.duration(rateLimit.per ?? null, "rateLimit.per");
   return {
     name,
-    served: catalog.add(taskWorkflow(name, mailbox, settings)),
+    served: catalog.add(taskWorkflow(name, mailbox, settings), "tasks"),
     concurrency: settings.count(concurrency, "concurrency"),
     weight: settings.count(priority, "priority"),
     gapMs: rateLimit ? (perMs ?? 0) / settings.count(rateLimit.tasks, "rateLimit.tasks") : 0,

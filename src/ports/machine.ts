@@ -12,7 +12,7 @@ export interface Clock {
   elapsed(): number;
   after(delayMs: number, fire: () => void): Timer;
   every(gapMs: number, fire: () => void): Timer;
-  /** Calls back in the next turn of the event loop. */
+  /** Calls back once the code that is ready has run, and lets timers and I/O in at least every millisecond. */
   soon(fire: () => void): void;
 }
 

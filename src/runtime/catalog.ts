@@ -29,6 +29,8 @@ export function bareShape(shape: string): string {
 export class Catalog {
   /** The name of the remote host that its runs are started on. */
   readonly host?: string;
+  /** Whether it has more than mailboxes' workflows, whose tasks are admitted and not claimed. */
+  hasRuns = false;
   readonly #served = new WeakMap<Workflow, Served>();
   readonly #byShape = new Map<string, Served>();
   readonly #byName = new Map<string, Served>();
@@ -48,13 +50,14 @@ export class Catalog {
     throw new KeelsonError("invalid_workflow", message);
   }
 
-  add(workflow: Workflow): Served {
+  add(workflow: Workflow, use: "runs" | "tasks" = "runs"): Served {
     if (!isWorkflow(workflow)) {
       throw new KeelsonError(
         "invalid_workflow",
         "That is not a workflow. A workflow ends with .done(output).",
       );
     }
+    this.hasRuns ||= use === "runs";
     const met = this.#served.get(workflow);
     if (met) return met;
     const served = serve(workflow, this.host);

@@ -30,7 +30,7 @@ export class Committer {
     this.#schedule();
   }
 
-  /** Waiting one turn of the event loop gathers a batch, and lets timers and I/O in between steps. */
+  /** Waiting a moment gathers a batch, and lets timers and I/O in between steps. */
   #schedule(): void {
     if (this.#flushing || this.#ready.size === 0) return;
     this.#flushing = true;

@@ -25,6 +25,7 @@ export class Dispatcher {
   readonly #report: (error: unknown) => void;
   readonly #since: number;
   readonly #held = new Set<Promise<unknown>>();
+  #dead = { workers: [] as string[], at: -Infinity };
   #turn = 0;
   #filling?: Promise<void>;
   #again = false;
@@ -71,7 +72,7 @@ export class Dispatcher {
       this.#again = false;
       const names = this.#lanes.map(({ queue }) => queue.name);
       const stirring = new Set(await store.stirring(names, this.#worker.lease.worker));
-      const dead = stirring.size > 0 ? (await store.owners()).filter(machine.isDead) : [];
+      const dead = stirring.size > 0 ? await this.#deadWorkers() : [];
       let wakeAt = Infinity;
       for (
         let open = this.#lanes.filter(({ queue }) => stirring.has(queue.name));
@@ -108,6 +109,14 @@ export class Dispatcher {
       this.#timer?.cancel();
       if (wakeAt < Infinity) this.#timer = machine.after(wakeAt - machine.now(), () => void this.fill());
     }
+  }
+
+  /** A busy worker need not ask for each task. */
+  async #deadWorkers(): Promise<string[]> {
+    const { store, machine } = this.#runs;
+    if (machine.elapsed() - this.#dead.at >= PROMPT_MS)
+      this.#dead = { workers: (await store.owners()).filter(machine.isDead), at: machine.elapsed() };
+    return this.#dead.workers;
   }
 
   #take(lane: Lane, admitted: Admitted): void {

@@ -4,7 +4,7 @@ import { commandOf, nextWork, overdue } from "../core/pending.ts";
 import type { StoredRef } from "../core/ref.ts";
 import { eachLiveValue } from "../core/state.ts";
 import type { NodeCode } from "../graph/program.ts";
-import type { Batch, Change } from "../ports/store.ts";
+import type { Batch, Change, RunRecord } from "../ports/store.ts";
 import type { Blob } from "../values/vault.ts";
 import type { Committer, Writer } from "./committer.ts";
 import { Duties, type Means, type Principal, type Submission } from "./duties.ts";
@@ -40,8 +40,8 @@ export interface Helm {
   readonly parted: Promise<Parting>;
   readonly failed: boolean;
   submit(submission: Submission): void;
-  /** Reads the run from the database, as after a claim, a conflict or someone else's commit. */
-  reload(): void;
+  /** Reads the run from the database, as after a claim, a conflict or someone else's commit. A claim gives its record. */
+  reload(claimed?: RunRecord): void;
   /** Starts nothing more, and gives the run up once its attempts have ended, or at once. */
   leave(when: "when idle" | "now"): void;
 }
@@ -98,10 +98,10 @@ export class Driver implements Helm, Writer, Principal {
     this.#station.committer.wake(this);
   }
 
-  reload(): void {
+  reload(claimed?: RunRecord): void {
     if (this.#loading || this.#flight || this.#parting) return;
     this.#loading = true;
-    this.#load().catch((error: unknown) => this.fail(error));
+    this.#load(claimed).catch((error: unknown) => this.fail(error));
   }
 
   leave(when: "when idle" | "now"): void {
@@ -207,9 +207,9 @@ export class Driver implements Helm, Writer, Principal {
     return this.#running.size === 0 && (this.#leaving !== undefined || nextWork(state) > now + MAX_IDLE_MS);
   }
 
-  async #load(): Promise<void> {
+  async #load(claimed?: RunRecord): Promise<void> {
     const { runs, worker, committer } = this.#station;
-    const record = await runs.store.run(this.replica.identity.id);
+    const record = claimed ?? (await runs.store.run(this.replica.identity.id));
     if (record?.owner !== worker) {
       this.#end({ reason: "taken" });
       return;
@@ -225,7 +225,8 @@ export class Driver implements Helm, Writer, Principal {
     await runs.vault.load(values);
 
     // It has been migrated since it was claimed, and this driver has the earlier version's code.
-    if (record.shape !== this.replica.identity.shape) this.#leaving = "now";
+    const migrated = replica.position.seq > record.seq ? await runs.store.run(record.id) : record;
+    if (migrated?.shape !== this.replica.identity.shape) this.#leaving = "now";
     this.replica = replica;
     this.stored = replica.position;
     this.#running.clear();

@@ -46,7 +46,7 @@ export class Replica {
 
   static async load(store: Store, record: RunRecord, plan: Plan): Promise<Replica> {
     const replica = new Replica(record, plan);
-    const snapshot = await store.snapshot(record.id);
+    const snapshot = record.seq > 1 ? await store.snapshot(record.id) : undefined;
     // A snapshot is only a shortcut, so a damaged one is passed over.
     if (snapshot && snapshot.checksum === sha256(`${snapshot.head}\n${snapshot.seq}\n${snapshot.state}`)) {
       replica.state = JSON.parse(snapshot.state);

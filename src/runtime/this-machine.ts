@@ -70,12 +70,26 @@ function timerOf(timeout: NodeJS.Timeout): Timer {
   };
 }
 
+/** How long calls of `soon` may follow one another before timers and I/O have a turn. */
+const TURN_MS = 1;
+let turnBegan = -Infinity;
+
+/** A turn of the event loop costs a tenth of a step. A tick that a promise asks for comes after all others that are ready. */
+function soon(fire: () => void): void {
+  if (performance.now() - turnBegan < TURN_MS) process.nextTick(fire);
+  else
+    setImmediate(() => {
+      turnBegan = performance.now();
+      fire();
+    });
+}
+
 export const THIS_MACHINE: Machine = {
   now: () => Date.now(),
   elapsed: () => performance.now(),
   after: (delayMs, fire) => timerOf(setTimeout(fire, Math.min(delayMs, MAX_TIMER_MS))),
   every: (gapMs, fire) => timerOf(setInterval(fire, Math.min(gapMs, MAX_TIMER_MS))),
-  soon: (fire) => void setImmediate(fire),
+  soon,
   random: Math.random,
   newRunId,
   newWorkerId,

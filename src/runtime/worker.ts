@@ -136,7 +136,7 @@ export class Worker {
     if (present) this.#claimedAgain.add(present);
     if (!served || present) return undefined;
     const driver = this.drive(new Replica(record, served.plan), served);
-    driver.reload();
+    driver.reload(record);
     driver.submit({ input: { type: "resume", claim } });
     if (this.#phase !== "open") driver.leave("now");
     return driver;
@@ -209,7 +209,8 @@ export class Worker {
     }
     await this.#late.save(this.#settings.report);
     this.#holdProcess();
-    if (this.adopts) await this.#claim({ shapes: this.#catalog.shapes, limit: CLAIMS_AT_ONCE });
+    if (this.adopts && this.#catalog.hasRuns)
+      await this.#claim({ shapes: this.#catalog.shapes, limit: CLAIMS_AT_ONCE });
   }
 
   async #claim(wanted: Pick<Claim, "shapes" | "limit" | "run">, served?: Served): Promise<void> {

@@ -57,6 +57,8 @@ export class Vault {
 
   /** Encodes a value. Readers get its decoded form, so a first run sees what a resumed one would. */
   pack(value: unknown, name: string, secrets: "refuse" | "redact" = "refuse", reused?: string[]): Packed {
+    if (typeof value === "boolean" || (Number.isFinite(value) && !Object.is(value, -0)))
+      return { ref: { json: value as Json }, blobs: [], bytes: String(value).length };
     const parts = new Parts();
     const keep = (content: string | Uint8Array): string => {
       const { hash, bytes } = blobOf(content);
