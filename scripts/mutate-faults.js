@@ -144,9 +144,9 @@ export const FAULTS = [
   },
   {
     name: "commit an event without its large value",
-    file: "runtime/duties.ts",
-    from: "run.submit({ input, blobs, ...",
-    to: "run.submit({ input, ...",
+    file: "runtime/attempt.ts",
+    from: "input, blobs, late: worthKeeping",
+    to: "input, late: worthKeeping",
   },
   { name: "fire a join twice", file: "core/apply-node.ts", from: "visit.fan = undefined;", to: "" },
   {

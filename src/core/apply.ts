@@ -111,7 +111,22 @@ function markUsed(sent: Sent[], node: string, event: Event): void {
 
 function newScope(event: Envelope & { scope: string }, flow: number, input: Ref): Scope {
   const { scope: id, limit, deadline, waits } = event;
-  return { id, flow, values: [input], revisions: [1], visits: [], childCount: 0, limit, deadline, waits };
+  // What most scopes will have is there from the start, so that they share one layout in memory.
+  return {
+    id,
+    flow,
+    parent: undefined,
+    opener: undefined,
+    branch: undefined,
+    visit: undefined,
+    values: [input],
+    revisions: [1],
+    visits: [],
+    childCount: 0,
+    limit,
+    deadline,
+    waits,
+  };
 }
 
 function branchInput({ input, planned, endings }: Fan, branch: number): Ref | undefined {

@@ -37,7 +37,7 @@ export function concludeAttempt(decision: Decision, scope: Scope, attempt: numbe
       fault: outcome.fault,
       unsent: (wasInFlight && outcome.unsent) || undefined,
     });
-  else decision.emit({ type: "attempt.succeeded", ...ended, ...outcome.result });
+  else decision.emit(Object.assign({ type: "attempt.succeeded" as const }, ended, outcome.result));
 
   if (node.kind === "effect" && role === "send") {
     concludeSend(decision, scope, node, wasInFlight, outcome);

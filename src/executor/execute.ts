@@ -23,7 +23,10 @@ export function execute(assignment: Assignment): Execution {
   const { role } = known(task.visit.task, "a task");
   const { timeoutMs, idleMs } = task.node;
   const work = perform(task, role).then(
-    (result): Report => ({ outcome: { kind: "succeeded", result, ...task.close() }, blobs: task.blobs }),
+    (result): Report => {
+      const { spent, calls } = task.close();
+      return { outcome: { kind: "succeeded", result, spent, calls }, blobs: task.blobs };
+    },
     (thrown: unknown) => failed(task, thrown),
   );
   const interrupt = (): void => {

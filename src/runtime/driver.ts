@@ -7,8 +7,9 @@ import type { NodeCode } from "../graph/program.ts";
 import type { Batch, Change, RunRecord } from "../ports/store.ts";
 import type { Blob } from "../values/vault.ts";
 import type { Committer, Writer } from "./committer.ts";
-import { Duties, type Means, type Principal, type Submission } from "./duties.ts";
+import { Duties, type Means } from "./duties.ts";
 import { type Position, reaches } from "./journal.ts";
+import type { Principal, Submission } from "./principal.ts";
 import type { Replica } from "./replica.ts";
 import { holdsOf, type Runs } from "./runs.ts";
 

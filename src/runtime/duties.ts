@@ -1,42 +1,13 @@
-import { available, deadlineOf } from "../core/envelope.ts";
-import { KeelsonError } from "../core/error.ts";
 import type { TaskResult } from "../core/events.ts";
-import type { Input, Refusal } from "../core/inputs.ts";
 import { commandOf, wakeTimeOf } from "../core/pending.ts";
-import { known } from "../core/plan.ts";
-import { type Scope, visitOf } from "../core/state.ts";
-import type { Environment, HostLine } from "../executor/assignment.ts";
-import { execute } from "../executor/execute.ts";
+import type { Scope } from "../core/state.ts";
+import type { Environment } from "../executor/assignment.ts";
 import { quickExitTest } from "../executor/exit-test.ts";
 import type { NodeCode } from "../graph/program.ts";
 import type { Clock } from "../ports/machine.ts";
-import type { Blob } from "../values/vault.ts";
-import type { Position } from "./journal.ts";
-import type { Replica } from "./replica.ts";
+import { Attempt } from "./attempt.ts";
+import type { Principal } from "./principal.ts";
 import type { Resources } from "./resources.ts";
-
-/** Something for a run's next commit. */
-export interface Submission {
-  input?: Input;
-  blobs?: Blob[];
-  /** What to record instead, if `input` comes too late to count. */
-  late?: Input;
-  /** `late` is the receipt of an effect, which is kept even by a worker that has lost the run. */
-  receipt?: boolean;
-  sync?: boolean;
-  /** Only later events will name the blobs. */
-  ahead?: boolean;
-  /** Called once it is committed or refused. */
-  settled?: (refusal?: Refusal) => void;
-}
-
-/** The run that duties are done for. */
-export interface Principal {
-  readonly replica: Replica;
-  readonly stored: Position;
-  submit(submission: Submission): void;
-  fail(error: unknown): void;
-}
 
 export interface Means {
   environment: Environment;
@@ -78,7 +49,7 @@ export class Duties {
         this.#commands.set(id, acquire(this.#run, this.#means.resources, id, command.resource, command.key));
       } else if (command?.type === "watch") {
         if (started.has(command.attempt))
-          this.#commands.set(id, launch(this.#run, this.#code, this.#means, scope, command.attempt));
+          this.#commands.set(id, new Attempt(this.#run, this.#code, this.#means, scope, command.attempt));
         else this.#run.submit({ input: { type: "lose", scope: id, attempt: command.attempt } });
       }
     }
@@ -138,73 +109,6 @@ export function acquire(
     fail: (error) => run.fail(error),
   });
   return { id: key, drop };
-}
-
-/** Runs an attempt whose start has been committed, and submits all that it asks and reports. */
-export function launch(
-  run: Principal,
-  code: NodeCode[][],
-  { environment, leaseMs }: Omit<Means, "resources">,
-  scope: Scope,
-  attempt: number,
-): Duty {
-  const { identity, plan, state } = run.replica;
-  const visit = visitOf(scope);
-  const { role } = known(visit.task, "a started task");
-  const ask = (submission: Submission): Promise<Refusal | undefined> =>
-    new Promise((settled) => run.submit({ ...submission, settled }));
-  const asLate = (result: TaskResult): Submission => ({
-    late: { type: "late", scope: scope.id, visit: visit.id, attempt, result },
-    receipt: role === "send",
-  });
-  const host: HostLine = {
-    available: (resource) => available(run.replica.state, run.replica.state.scopes[scope.id], resource),
-    deadline: () => deadlineOf(run.replica.state, run.replica.state.scopes[scope.id]),
-    reserve: (amount, call) => ask({ input: { type: "reserve", scope: scope.id, attempt, amount, call } }),
-    emit: (chunks, blobs) => run.submit({ input: { type: "emit", scope: scope.id, attempt, chunks }, blobs }),
-    write: async (blob) => {
-      const refusal = await ask({ blobs: [blob], ahead: true });
-      if (refusal) throw new KeelsonError("cancelled", refusal.message);
-    },
-    permitSend: async () => (await ask({ input: { type: "send", scope: scope.id, attempt } })) ?? { leaseMs },
-    late: (result, blobs) => run.submit({ ...asLate(result), blobs }),
-  };
-
-  let finished = false;
-  const { report, stop, interrupt } = execute({
-    run: identity.id,
-    correlation: identity.correlation,
-    tenant: identity.tenant,
-    plan,
-    code,
-    state,
-    scope,
-    host,
-    environment,
-  });
-  report.then(
-    ({ outcome, blobs }) => {
-      finished = true;
-      tickOverdue(run, environment.machine, scope.id);
-      const worthKeeping = outcome.kind === "succeeded" && (role === "run" || role === "send");
-      const input: Input = { type: "finish", scope: scope.id, attempt, outcome };
-      run.submit({ input, blobs, ...(worthKeeping ? asLate(outcome.result) : {}) });
-    },
-    (error: unknown) => run.fail(error),
-  );
-  const drop = (): void => {
-    if (!finished)
-      stop(new KeelsonError("cancelled", "The attempt was cancelled, or its worker no longer has the run."));
-  };
-  return { id: attempt, drop, interrupt };
-}
-
-/** Code that blocked the event loop past a deadline must not get its result in ahead of the timer. */
-function tickOverdue(run: Principal, clock: Clock, id: string): void {
-  const { scopes } = run.replica.state;
-  for (let scope = scopes[id]; scope; scope = scope.parent === undefined ? undefined : scopes[scope.parent]) {
-    if (wakeTimeOf(scope) <= clock.now()) run.submit({ input: { type: "tick", scope: scope.id } });
-  }
 }
 
 /** Drops a scope's duty unless it is the wanted one, and says whether the place is now free. */

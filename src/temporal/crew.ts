@@ -6,7 +6,9 @@ import type { StoredRef } from "../core/ref.ts";
 import { eachLiveValue, parentOf, type Scope, type State, visitOf } from "../core/state.ts";
 import type { NodeCode } from "../graph/program.ts";
 import type { Entry } from "../ports/store.ts";
-import { type Duty, launch, type Principal, type Submission } from "../runtime/duties.ts";
+import { Attempt } from "../runtime/attempt.ts";
+import type { Duty } from "../runtime/duties.ts";
+import type { Principal, Submission } from "../runtime/principal.ts";
 import type { Base } from "../runtime/remote.ts";
 import { Replica } from "../runtime/replica.ts";
 import type { Blob } from "../values/vault.ts";
@@ -178,7 +180,7 @@ export class Crew {
     const { code, leaseMs } = this.#means;
     this.#hands.add(hand);
     const means = { environment: this.#base.environment, leaseMs };
-    hand.duty = launch(this.#principalOf(hand), code, means, scope, attempt);
+    hand.duty = new Attempt(this.#principalOf(hand), code, means, scope, attempt);
     return hand;
   }
 

@@ -12,6 +12,7 @@ test("a step's entry is stored as the format says", () => {
 test("any text is spelled out as it was", () => {
   const pieces = fc.oneof(
     fc.constantFrom(...STEP.split(/(?=[{,"])/)),
+    fc.constantFrom("é", "€", "😀"),
     fc.integer({ min: 0, max: 33 }).map(String.fromCharCode),
   );
   fc.assert(
@@ -21,4 +22,9 @@ test("any text is spelled out as it was", () => {
     ),
     { seed: 9, numRuns: 2000 },
   );
+});
+
+test.each([2730, 2731, 8192, 8193, 100_000])("so is a text of %d characters that all grow", (count) => {
+  for (const text of ["\x01", "€", STEP].map((piece) => piece.repeat(count).slice(0, count)))
+    expect(spellOut(shorten(text)) === text).toBe(true);
 });
