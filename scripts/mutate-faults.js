@@ -145,8 +145,8 @@ export const FAULTS = [
   {
     name: "commit an event without its large value",
     file: "runtime/attempt.ts",
-    from: "input, blobs, late: worthKeeping",
-    to: "input, late: worthKeeping",
+    from: "      input,\n      blobs,",
+    to: "input,",
   },
   { name: "fire a join twice", file: "core/apply-node.ts", from: "visit.fan = undefined;", to: "" },
   {

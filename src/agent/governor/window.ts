@@ -40,23 +40,51 @@ function sizeOf(exchange: Exchange): number {
 }
 
 /** A call with no result gets one that says so, and a result with no call is left out. Providers refuse both. */
-function exchangesOf(messages: readonly Message[]): Exchange[] {
-  return messages.flatMap((message, index): Exchange[] => {
-    if (message.role !== "assistant") return message.role === "user" ? [[message]] : [];
-    const next = messages[index + 1];
-    const given = next?.role === "tool" ? next.results : [];
-    const results = message.parts.flatMap((part): ToolResult[] => {
-      if (part.type !== "tool-call") return [];
-      const result = given.find(({ id }) => id === part.id) ?? {
-        id: part.id,
-        tool: part.tool,
-        failed: true,
-        shown: "This call was not run.",
-      };
-      return [{ ...result, files: shownFiles(result.files) }];
-    });
-    return [results.length > 0 ? [message, { role: "tool", results }] : [message]];
+function exchangeAt(messages: readonly Message[], place: number): Exchange {
+  const message = messages[place] as Message;
+  if (message.role !== "assistant") return [message];
+  const next = messages[place + 1];
+  const given = next?.role === "tool" ? next.results : [];
+  const results = message.parts.flatMap((part): ToolResult[] => {
+    if (part.type !== "tool-call") return [];
+    const result = given.find(({ id }) => id === part.id) ?? {
+      id: part.id,
+      tool: part.tool,
+      failed: true,
+      shown: "This call was not run.",
+    };
+    return [{ ...result, files: shownFiles(result.files) }];
   });
+  return results.length > 0 ? [message, { role: "tool", results }] : [message];
+}
+
+/**
+ * The exchanges by number, from the `first` that has a chance to be shown. Earlier ones, but for the task, are never
+ * measured, so a turn costs what its window holds and not what the whole transcript does.
+ */
+function exchangesOf(
+  messages: readonly Message[],
+  limit: number,
+): { exchanges: Exchange[]; first: number; task: number; room: number } {
+  const places: number[] = [];
+  let task = -1;
+  for (let place = 0; place < messages.length; place++) {
+    const message = messages[place] as Message;
+    if (message.role === "user" && !message.note) task = places.length;
+    if (message.role !== "tool") places.push(place);
+  }
+  const exchanges = new Array<Exchange>(places.length);
+  const make = (index: number): Exchange => {
+    exchanges[index] ??= exchangeAt(messages, places[index] as number);
+    return exchanges[index];
+  };
+  const room = limit - (task < 0 ? 0 : sizeOf(make(task))) - GAP_TOKENS;
+  let first = places.length;
+  for (let least = 0; first > 0 && (least <= limit || first > places.length - 2); ) {
+    const size = sizeOf(folded(make(--first)));
+    if (size <= room) least += size;
+  }
+  return { exchanges, first, task, room };
 }
 
 function withResults(exchange: Exchange, change: (result: ToolResult) => ToolResult): Exchange {
@@ -112,10 +140,9 @@ export function fitWindow(
   messages: readonly Message[],
   limit: number,
 ): { messages: Message[]; tokens: number; shortened: boolean } {
-  const exchanges = exchangesOf(messages);
+  const { exchanges, first, task, room } = exchangesOf(messages, limit);
   const at = (index: number): Exchange => exchanges[index] ?? [];
   const last = exchanges.length - 1;
-  const task = exchanges.findLastIndex(([first]) => first?.role === "user" && !first.note);
   // Results are still unseen when only a note follows them.
   const newest = last !== task && at(last)[0]?.role === "user" && at(last - 1).length > 1 ? last - 1 : last;
   let tokens = exchanges.reduce((total, exchange) => total + sizeOf(exchange), 0);
@@ -134,13 +161,13 @@ export function fitWindow(
     replace(index, []);
   };
 
+  if (first > 0) leaveOut(task === first - 1 && first > 1 ? 0 : first - 1);
   // An exchange that can never fit must not take all that came before it along.
-  const room = limit - sizeOf(at(task)) - GAP_TOKENS;
-  for (let index = 0; shortened && index < newest; index++)
+  for (let index = first; shortened && index < newest; index++)
     if (sizeOf(folded(at(index))) > room) leaveOut(index);
   const goOn = (index: number): boolean => index < newest && (tokens > limit || index % STRIDE !== 0);
-  for (let index = 0; goOn(index); index++) replace(index, folded(at(index)));
-  for (let index = 0; goOn(index); index++) leaveOut(index);
+  for (let index = first; goOn(index); index++) replace(index, folded(at(index)));
+  for (let index = first; goOn(index); index++) leaveOut(index);
   if (tokens > limit) replace(newest, squeezed(at(newest), limit - tokens + sizeOf(at(newest))));
   if (tokens > limit && newest !== last) leaveOut(newest);
   if (tokens > limit) {

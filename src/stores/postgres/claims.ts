@@ -4,16 +4,17 @@ import { present, RUN, UNFINISHED } from "../run-rows.ts";
 import { type Connections, NOW, type Statement } from "./connections.ts";
 
 /** As an array, so that the planner starts from the few claims and not from the many runs. */
-export const UNBLOCKED = `id = ANY(ARRAY(${unblockedIn("keelson.resource_claims")}))`;
+export const UNBLOCKED_RUNS = `ARRAY(${unblockedIn("keelson.resource_claims")})`;
 
 // The statements that lease take the worker, its lease and the dead workers as their first three parameters.
-export const LEASE = `UPDATE keelson.runs SET owner = $1, due_at = ${NOW} + $2`;
+const LEASE = `UPDATE keelson.runs SET owner = $1, due_at = ${NOW} + $2`;
 /** No one could renew while the server was down, so for a moment after it starts no lease has ended. */
-export const DUE = `due_at <= ${NOW} AND (owner IS NULL
-  OR pg_postmaster_start_time() < statement_timestamp() - least($2::bigint, 3000) * interval '1 ms')`;
+export const LEASES_END =
+  "pg_postmaster_start_time() < statement_timestamp() - least($2::bigint, 3000) * interval '1 ms'";
+const DUE = `due_at <= ${NOW} AND (owner IS NULL OR ${LEASES_END})`;
 
 const OURS = "mailbox IS NULL AND shape = ANY($4)";
-const CLAIMABLE = ["owner = ANY($3)", DUE, `owner IS NULL AND ${UNBLOCKED}`];
+const CLAIMABLE = ["owner = ANY($3)", DUE, `owner IS NULL AND id = ANY(${UNBLOCKED_RUNS})`];
 
 const CLAIM_RUN = `${LEASE} WHERE id = $5 AND ${OURS} AND ${UNFINISHED}
   AND (${CLAIMABLE.join(" OR ")} OR owner = $1 OR ($6 AND owner IS NULL)) RETURNING ${RUN}`;

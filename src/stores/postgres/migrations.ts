@@ -1,3 +1,6 @@
+const KEPT_PLANS = `SET plan_cache_mode = force_generic_plan SET jit = off
+      SET enable_seqscan = off SET enable_bitmapscan = off`;
+
 /**
  * Migration n takes a schema from format n - 1 to format n, which is kept in `keelson_format`.
  * A released migration never changes: add another.
@@ -91,6 +94,46 @@ export const MIGRATIONS: readonly string[] = [
 
   CREATE TABLE keelson.rate_limits (name text NOT NULL, next_turn bigint NOT NULL);
   CREATE UNIQUE INDEX rate_limits_by_name ON keelson.rate_limits (keelson.digest(name));
+
+  -- A worker asks these two for every task, one call after another, so their plans are kept too. The settings make
+  -- a plan that was made for an empty table right for a full one.
+  CREATE FUNCTION keelson.stirring(boxes text[], worker text, moment bigint, unblocked text[]) RETURNS SETOF text
+      LANGUAGE plpgsql STABLE ${KEPT_PLANS} AS $body$
+    BEGIN
+      RETURN QUERY SELECT box COLLATE "C" FROM unnest(boxes) AS box, LATERAL (SELECT FROM keelson.runs
+          WHERE mailbox = box AND owner IS NULL AND due_at <= moment ORDER BY priority DESC, n LIMIT 1) AS first
+        UNION SELECT mailbox FROM keelson.runs
+          WHERE owner IS NOT NULL AND mailbox = ANY(boxes) AND (owner <> worker OR due_at <= moment)
+        UNION SELECT mailbox FROM keelson.runs WHERE id = ANY(unblocked) AND mailbox = ANY(boxes);
+    END $body$;
+
+  -- Finds a mailbox's next task, and leases it if its turn has come and there is room. A task whose worker is gone
+  -- already has its place, so it comes first.
+  CREATE FUNCTION keelson.admit(box text, wanted text, worker text, lease_ms bigint, dead text[], most float8,
+      moment bigint, leases_end boolean, its_turn boolean, unblocked text[])
+      RETURNS TABLE (orphaned boolean, since bigint, room boolean, leased keelson.runs)
+      LANGUAGE plpgsql ${KEPT_PLANS} AS $body$
+    DECLARE task keelson.runs;
+    BEGIN
+      SELECT * INTO task FROM keelson.runs WHERE mailbox = box AND shape = wanted AND owner IS NOT NULL
+        AND (owner = ANY(dead) OR leases_end AND due_at <= moment) ORDER BY owner LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED;
+      orphaned := FOUND;
+      IF NOT FOUND AND unblocked <> '{}' THEN
+        SELECT * INTO task FROM keelson.runs WHERE id = ANY(unblocked) AND mailbox = box AND shape = wanted
+          AND owner IS NULL LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED;
+      END IF;
+      IF NOT FOUND THEN
+        SELECT * INTO task FROM keelson.runs WHERE mailbox = box AND shape = wanted AND owner IS NULL
+          AND due_at <= moment ORDER BY priority DESC, n LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED;
+      END IF;
+      IF NOT FOUND THEN RETURN; END IF;
+      since := greatest(CASE WHEN NOT orphaned THEN task.due_at END, task.updated_at);
+      room := orphaned OR (SELECT count(*) FROM keelson.runs WHERE owner IS NOT NULL AND mailbox = box) < most;
+      IF room AND its_turn THEN
+        UPDATE keelson.runs SET owner = worker, due_at = moment + lease_ms WHERE n = task.n RETURNING * INTO leased;
+      END IF;
+      RETURN NEXT;
+    END $body$;
 
   CREATE TABLE keelson.pages (book text NOT NULL, version bigint NOT NULL, key text, text text);
   CREATE UNIQUE INDEX pages_by_version ON keelson.pages (keelson.digest(book), version);
