@@ -65,10 +65,8 @@ const JOBS = {
       input: z.object({ turn: z.number() }),
       execute: ({ turn }) => `Page ${turn}. `.repeat(100),
     });
-    return whole(
-      agent("turns", { model, tools: { read }, maxTurns: size, contextTokens: 16_000 }),
-      "Read on.",
-    );
+    // A turn costs what its prompt holds, so the window is one that both sizes soon fill.
+    return whole(agent("turns", { model, tools: { read }, maxTurns: size, contextTokens: 4000 }), "Read on.");
   },
   async stored() {
     const flow = workflow("stored").done(() => 1);

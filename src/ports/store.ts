@@ -71,13 +71,22 @@ export interface Claim extends Lease {
   run?: { id: string; early: boolean };
 }
 
-/** A request for the next task of a mailbox. */
+/** A request for the next tasks of a mailbox. */
 export interface Admission extends Lease, Pick<Claim, "dead"> {
   mailbox: string;
   shape: string;
   /** The most tasks of the mailbox that all workers together may hold. */
   concurrency: number;
   gapMs: number;
+  /** The most tasks to lease now. With a gap it is 1. */
+  limit: number;
+}
+
+/** With fewer tasks than were asked for, and none `held`, no more are due. */
+export interface Intake {
+  tasks: Admitted[];
+  /** The next is due and held back: by the rate limit `until` a time, or else by concurrency. */
+  held?: { until?: number };
 }
 
 export interface Admitted {
@@ -122,8 +131,8 @@ export interface Store {
   claim(claim: Claim): Promise<RunRecord[]>;
   /** Those of some mailboxes that may have a task to admit. It is all that an idle worker asks. */
   stirring(mailboxes: readonly string[], worker: string): Promise<string[]>;
-  /** Leases one task, or says that one is due and held back: by the rate limit `until` a time, or else by concurrency. */
-  admit(admission: Admission): Promise<Admitted | { until?: number } | undefined>;
+  /** Leases tasks: those whose worker is gone first, and then by priority and age. */
+  admit(admission: Admission): Promise<Intake>;
   /** How many unfinished tasks each mailbox has, by status and shape. */
   backlog(): Promise<Backlog[]>;
   renew(lease: Lease, runs: string[]): Promise<void>;

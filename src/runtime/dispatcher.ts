@@ -7,6 +7,8 @@ import type { Worker } from "./worker.ts";
 
 /** A task that waited less than this was picked up at once, and needs no explaining. */
 const PROMPT_MS = 100;
+/** Each costs the database some work under the mailbox's lock. */
+const MOST_AT_ONCE = 32;
 
 interface Lane {
   queue: Queue;
@@ -85,23 +87,23 @@ export class Dispatcher {
         }
         const lane = open.reduce((next, other) => (other.turn < next.turn ? other : next));
         const { name: mailbox, served, concurrency, gapMs } = lane.queue;
-        const found = await store.admit({
+        const limit = gapMs > 0 ? 1 : this.#shareOf(lane, open);
+        const { tasks, held } = await store.admit({
           ...this.#worker.lease,
           mailbox,
           shape: served.shape,
           dead,
           concurrency,
           gapMs,
+          limit,
         });
-        if (found && "record" in found) {
-          this.#take(lane, found);
-          continue;
-        }
+        for (const task of tasks) this.#take(lane, task);
+        if (tasks.length === limit) continue;
         open = open.filter((other) => other !== lane);
-        if (!found) continue;
-        wakeAt = Math.min(wakeAt, found.until ?? Infinity);
+        if (!held) continue;
+        wakeAt = Math.min(wakeAt, held.until ?? Infinity);
         const why =
-          found.until === undefined
+          held.until === undefined
             ? `its mailbox was at its concurrency of ${concurrency}`
             : "its mailbox was at its rate limit";
         lane.held = { why, at: machine.now() };
@@ -109,6 +111,15 @@ export class Dispatcher {
       this.#timer?.cancel();
       if (wakeAt < Infinity) this.#timer = machine.after(wakeAt - machine.now(), () => void this.fill());
     }
+  }
+
+  /** How many of the free slots a mailbox may fill in one go, so that those beside it are left theirs. */
+  #shareOf({ queue }: Lane, open: Lane[]): number {
+    const weights = open.reduce((total, lane) => total + lane.queue.weight, 0);
+    return Math.max(
+      1,
+      Math.min(MOST_AT_ONCE, Math.floor(((this.#slots - this.#held.size) * queue.weight) / weights)),
+    );
   }
 
   /** A busy worker need not ask for each task. */

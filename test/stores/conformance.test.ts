@@ -73,6 +73,7 @@ const FAULTS = {
   "claimed early": { claim: (claim, [asked]) => claim({ ...asked, run: { ...asked.run, early: true } }) },
   "a change with no entry": changing((change) => ({ ...change, release: undefined })),
   "admitted by priority": creating({ priority: 0 }),
+  "admitted at once": given("admit", { limit: 1 }),
   "admissions that race": given("admit", { concurrency: 3 }),
   "a mailbox's rate limit": given("admit", { gapMs: 0 }),
   "race for a resource": { acquire: (acquire, args) => acquire(...args).then(() => args[1]) },

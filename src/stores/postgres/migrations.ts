@@ -107,32 +107,36 @@ export const MIGRATIONS: readonly string[] = [
         UNION SELECT mailbox FROM keelson.runs WHERE id = ANY(unblocked) AND mailbox = ANY(boxes);
     END $body$;
 
-  -- Finds a mailbox's next task, and leases it if its turn has come and there is room. A task whose worker is gone
-  -- already has its place, so it comes first.
+  -- Leases a mailbox's next tasks while there is room, with a last row for one that is held back. A task whose worker
+  -- is gone already has its place, so it comes first.
   CREATE FUNCTION keelson.admit(box text, wanted text, worker text, lease_ms bigint, dead text[], most float8,
-      moment bigint, leases_end boolean, its_turn boolean, unblocked text[])
+      at_once integer, moment bigint, leases_end boolean, its_turn boolean, unblocked text[])
       RETURNS TABLE (orphaned boolean, since bigint, room boolean, leased keelson.runs)
       LANGUAGE plpgsql ${KEPT_PLANS} AS $body$
     DECLARE task keelson.runs;
     BEGIN
-      SELECT * INTO task FROM keelson.runs WHERE mailbox = box AND shape = wanted AND owner IS NOT NULL
-        AND (owner = ANY(dead) OR leases_end AND due_at <= moment) ORDER BY owner LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED;
-      orphaned := FOUND;
-      IF NOT FOUND AND unblocked <> '{}' THEN
-        SELECT * INTO task FROM keelson.runs WHERE id = ANY(unblocked) AND mailbox = box AND shape = wanted
-          AND owner IS NULL LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED;
-      END IF;
-      IF NOT FOUND THEN
-        SELECT * INTO task FROM keelson.runs WHERE mailbox = box AND shape = wanted AND owner IS NULL
-          AND due_at <= moment ORDER BY priority DESC, n LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED;
-      END IF;
-      IF NOT FOUND THEN RETURN; END IF;
-      since := greatest(CASE WHEN NOT orphaned THEN task.due_at END, task.updated_at);
-      room := orphaned OR (SELECT count(*) FROM keelson.runs WHERE owner IS NOT NULL AND mailbox = box) < most;
-      IF room AND its_turn THEN
-        UPDATE keelson.runs SET owner = worker, due_at = moment + lease_ms WHERE n = task.n RETURNING * INTO leased;
-      END IF;
-      RETURN NEXT;
+      FOR taken IN 1..at_once LOOP
+        SELECT * INTO task FROM keelson.runs WHERE mailbox = box AND shape = wanted AND owner IS NOT NULL
+          AND (owner = ANY(dead) OR leases_end AND due_at <= moment) ORDER BY owner LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED;
+        orphaned := FOUND;
+        IF NOT FOUND AND unblocked <> '{}' THEN
+          SELECT * INTO task FROM keelson.runs WHERE id = ANY(unblocked) AND mailbox = box AND shape = wanted
+            AND owner IS NULL LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED;
+        END IF;
+        IF NOT FOUND THEN
+          SELECT * INTO task FROM keelson.runs WHERE mailbox = box AND shape = wanted AND owner IS NULL
+            AND due_at <= moment ORDER BY priority DESC, n LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED;
+        END IF;
+        IF NOT FOUND THEN RETURN; END IF;
+        since := greatest(CASE WHEN NOT orphaned THEN task.due_at END, task.updated_at);
+        room := orphaned OR (SELECT count(*) FROM keelson.runs WHERE owner IS NOT NULL AND mailbox = box) < most;
+        leased := NULL;
+        IF room AND its_turn THEN
+          UPDATE keelson.runs SET owner = worker, due_at = moment + lease_ms WHERE n = task.n RETURNING * INTO leased;
+        END IF;
+        RETURN NEXT;
+        EXIT WHEN leased.n IS NULL;
+      END LOOP;
     END $body$;
 
   CREATE TABLE keelson.pages (book text NOT NULL, version bigint NOT NULL, key text, text text);

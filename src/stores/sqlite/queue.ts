@@ -1,4 +1,4 @@
-import type { Admission, Store } from "../../ports/store.ts";
+import type { Admission, Admitted, Intake, RunRecord } from "../../ports/store.ts";
 import { lease, UNBLOCKED } from "./claims.ts";
 import type { Row, Sql } from "./connection.ts";
 import { bookTurn, nextTurn } from "./ledger.ts";
@@ -36,25 +36,27 @@ export function stirring(db: Sql, mailboxes: readonly string[], worker: string, 
   return db.all(STIRRING, JSON.stringify(mailboxes), now, worker).map(({ mailbox }) => String(mailbox));
 }
 
-type Verdict = Awaited<ReturnType<Store["admit"]>>;
-
-export function admit(db: Sql, admission: Admission, now: () => number): Verdict {
-  const { mailbox, gapMs } = admission;
-  const limit = `mailbox ${mailbox}`;
-  const look = (take: (task: Row) => Verdict): Verdict => {
+export function admit(db: Sql, admission: Admission, now: () => number): Intake {
+  const { mailbox, gapMs, limit } = admission;
+  const rate = `mailbox ${mailbox}`;
+  const look = (): { task?: Row; held?: Intake["held"] } => {
     const task = nextTask(db, admission, now());
-    if (typeof task !== "object") return task && {};
-    const until = gapMs > 0 ? nextTurn(db, limit, now()) : 0;
-    return until > now() ? { until } : take(task);
+    if (typeof task !== "object") return { held: task && {} };
+    const until = gapMs > 0 ? nextTurn(db, rate, now()) : 0;
+    return until > now() ? { held: { until } } : { task };
   };
   // As with a claim, the write lock is taken only when there is something to write.
-  return look(() =>
-    db.transaction(false, () =>
-      look(({ id, owner, since }) => {
-        if (gapMs > 0) bookTurn(db, limit, gapMs, now());
-        const [record] = lease(db, String(id), admission, now());
-        return record && { record, dueSince: Number(since), orphaned: owner !== null };
-      }),
-    ),
-  );
+  const first = look();
+  if (!first.task) return { tasks: [], held: first.held };
+  return db.transaction(false, () => {
+    const tasks: Admitted[] = [];
+    while (tasks.length < limit) {
+      const { task, held } = look();
+      if (!task) return { tasks, held };
+      if (gapMs > 0) bookTurn(db, rate, gapMs, now());
+      const record = lease(db, String(task.id), admission, now())[0] as RunRecord;
+      tasks.push({ record, dueSince: Number(task.since), orphaned: task.owner !== null });
+    }
+    return { tasks };
+  });
 }

@@ -18,18 +18,19 @@ function task(id: string, priority = 0, mailbox = "box"): ReturnType<typeof crea
   return creation(id, { mailbox, priority }, { status: "queued", ...DUE });
 }
 
-/** The task that is admitted, or else the whole answer. */
+/** The tasks that are admitted, or else what holds the next back. */
 async function admit(store: WholeStore, more: Partial<Admission> = {}): Promise<unknown> {
-  const answer = await store.admit({
+  const { tasks, held } = await store.admit({
     ...SECOND,
     dead: [],
     mailbox: "box",
     shape: SHAPE,
     concurrency: 100,
     gapMs: 0,
+    limit: 1,
     ...more,
   });
-  return answer && "record" in answer ? answer.record.id + (answer.orphaned ? " orphaned" : "") : answer;
+  return tasks.map(({ record, orphaned }) => record.id + (orphaned ? " orphaned" : "")).join(", ") || held;
 }
 
 export const LEASES: Checks = {
@@ -114,6 +115,19 @@ export const LEASES: Checks = {
       ["box", "queued", SHAPE, 3],
       ["far", "queued", SHAPE, 1],
     ]);
+  },
+
+  async "several tasks are admitted at once, up to the limit and the concurrency"(f) {
+    for (const id of ["a", "b", "c", "d", "e", "f"]) await f.commit([task(id, Number(id === "c"))]);
+    assert.equal(await admit(f.other, { limit: 2 }), "c, a");
+    const terms = { ...SECOND, dead: [], mailbox: "box", shape: SHAPE, gapMs: 0, limit: 9 };
+    for (const [concurrency, ids, held] of [
+      [4, ["b", "d"], {}],
+      [9, ["e", "f"], undefined],
+    ] as const) {
+      const intake = await f.other.admit({ ...terms, concurrency });
+      assert.deepEqual([intake.tasks.map(({ record }) => record.id), intake.held], [ids, held]);
+    }
   },
 
   async "admissions that race keep to the concurrency, and an orphan keeps its place"(f) {

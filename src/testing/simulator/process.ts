@@ -100,9 +100,8 @@ export class Process {
       }),
       admit: read(async (admission) => {
         const found = await store.admit(admission);
-        if (!found || !("record" in found)) return found;
-        owners.set(found.record.id, this.id);
-        around.admitted(admission.mailbox);
+        for (const { record } of found.tasks) owners.set(record.id, this.id);
+        if (found.tasks.length > 0) around.admitted(admission.mailbox);
         return found;
       }),
       stirring: read(store.stirring),
