@@ -11,6 +11,7 @@ const TASKS_PER_LIFE = 1000;
 class Resident {
   readonly worker: Running;
   tasks = 0;
+  lastTask?: string;
   alive = true;
   #line = "";
   #said = { stdout: "", stderr: "" };
@@ -28,6 +29,7 @@ class Resident {
 
   async work(task: TaskMessage, context: Context): Promise<Shift> {
     this.tasks++;
+    this.lastTask = task.task;
     this.#said = { stdout: "", stderr: "" };
     let overdue = false;
     const stop = (): void => void this.worker.stop();
@@ -86,7 +88,13 @@ export class Residents implements Crew {
   }
 
   async begin(task: TaskMessage, launch: Launch, context: Context): ReturnType<Crew["begin"]> {
-    let idle = this.#idle.pop();
+    // What went wrong may lie in the worker, which would then spoil this attempt and later tasks too.
+    if (task.number > 1) {
+      // If that one has gone on to another task, the last to have rested gives up its place.
+      const suspect = this.#idle.findIndex(({ lastTask }) => lastTask === task.task);
+      await this.#idle.splice(suspect, 1)[0]?.worker.stop();
+    }
+    let idle = task.number > 1 ? undefined : this.#idle.pop();
     while (idle && !idle.alive) idle = this.#idle.pop();
     const resident = idle ?? new Resident(await launch(await (this.#home as Promise<string>)));
     if (!idle) void resident.worker.ended.then(() => this.#all.delete(resident));

@@ -370,3 +370,18 @@ test("a resident worker serves task after task, is replaced when it dies, and en
   await runtime.close();
   await eventually(() => expect(() => process.kill(replacement, 0)).toThrow("ESRCH"));
 });
+
+test("a resident whose work fails its evidence is replaced, so that it spoils no more tasks", async () => {
+  const resident = `let spoiled = false;
+  require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
+    const { attempt, input } = JSON.parse(line);
+    console.log(JSON.stringify({ attempt, status: "done", output: { spoiled, pid: process.pid } }));
+    spoiled ||= input === "poison";
+  })`;
+  const settings = { resident: true, work: "read", evidence: ({ output }) => !output.spoiled };
+  const { runtime, result } = await work([process.execPath, "-e", resident], settings, "poison");
+  const next = async () => runtime.resume((await runtime.submit("box", "plain")).id);
+  const [second, third] = [await next(), await next()];
+  expect([second.status, third.output]).toEqual(["done", second.output]);
+  expect(() => process.kill(result.output.pid, 0)).toThrow("ESRCH");
+});
