@@ -40,3 +40,10 @@ test.each(pages)("the links in %s lead somewhere", (page) => {
   );
   expect(broken.map(([link]) => link)).toEqual([]);
 });
+
+test("the reference has every error code", () => {
+  const [union] = /type ErrorCode =[^;]+/.exec(textOf("src/core/error.ts"));
+  const codes = union.match(/(?<=")\w+(?=")/g);
+  expect(codes).toContain("invalid_input");
+  expect(codes.filter((code) => !textOf("docs/runtime.md").includes(`\`${code}\``))).toEqual([]);
+});
