@@ -2,7 +2,6 @@ import { Desk } from "./agent/models/desk.ts";
 import { Settings } from "./graph/settings.ts";
 import type { Mailbox } from "./mailboxes/mailbox.ts";
 import { officeOf } from "./mailboxes/office.ts";
-import type { Machine } from "./ports/machine.ts";
 import { Catalog } from "./runtime/catalog.ts";
 import type { HostOptions, Runtime } from "./runtime/options.ts";
 import type { RemoteHost } from "./runtime/remote.ts";
@@ -29,11 +28,7 @@ export function defineConfig(options: RuntimeOptions): RuntimeOptions {
 }
 
 /** Opens a database, and carries on the unfinished runs of the workflows given. */
-export function createRuntime(options: RuntimeOptions = {}): Promise<Runtime> {
-  return openRuntime(options, THIS_MACHINE);
-}
-
-export async function openRuntime(options: RuntimeOptions, machine: Machine): Promise<Runtime> {
+export async function createRuntime(options: RuntimeOptions = {}): Promise<Runtime> {
   const settings = new Settings("createRuntime", "invalid_option");
   settings.only(options, [
     "db",
@@ -80,8 +75,8 @@ export async function openRuntime(options: RuntimeOptions, machine: Machine): Pr
   await bucket.check();
   const tracing = options.telemetry ? await import("./telemetry/telemetry.ts") : undefined;
   const traced = options.telemetry && tracing?.checkTelemetry(options.telemetry);
-  const store = await openStore(db, machine.now);
-  const timed = store.now ? { ...machine, now: store.now.bind(store) } : machine;
+  const store = await openStore(db, THIS_MACHINE.now);
+  const timed = store.now ? { ...THIS_MACHINE, now: store.now.bind(store) } : THIS_MACHINE;
   return SqlHost.open(store, {
     ...options,
     machine: timed,

@@ -16,7 +16,7 @@ import { interrupt } from "./scopes.ts";
 import { flowOf, nodeNamedBy, nodeOf, type Scope, type State, scopeAround, visitOf } from "./state.ts";
 
 /** How often one review may open in one scope, through edits and pauses. */
-export const MAX_REVIEW_ROUNDS = 100;
+const MAX_REVIEW_ROUNDS = 100;
 
 const NOT_OPEN: Refusal = { code: "not_open", message: "It is not waiting for an answer." };
 

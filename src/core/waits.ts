@@ -7,8 +7,8 @@ import { goWrong } from "./routes.ts";
 import { nodeOf, type Scope, type Signal, visitOf } from "./state.ts";
 
 /** How many signals a run keeps for waits that have not come, and how many keys it remembers. */
-export const MAX_KEPT_SIGNALS = 1000;
-export const MAX_SIGNAL_KEYS = 100_000;
+const MAX_KEPT_SIGNALS = 1000;
+const MAX_SIGNAL_KEYS = 100_000;
 
 /** Of several timers only one can matter: the earliest if any will do, and the latest if all are needed. */
 export function openWait(decision: Decision, scope: Scope, node: WaitNode, { times = [] }: TaskResult): void {

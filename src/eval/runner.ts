@@ -10,7 +10,7 @@ import { applyScorer, type Sample, type Score, type Scorer } from "./score.ts";
 import { type Trial, totalUsd } from "./trial.ts";
 
 /** The name under which an eval's approvals are recorded. */
-export const APPROVER = "keelson eval (unread)";
+const APPROVER = "keelson eval (unread)";
 
 /** What an eval may do, and how it scores. */
 export interface Terms {

@@ -7,7 +7,7 @@ import { callExitTest, verdictOf } from "./exit-test.ts";
 import { lookUp, prepareEffect, send } from "./send.ts";
 import type { Task } from "./task.ts";
 
-export const MAX_BRANCHES = 1_000_000;
+const MAX_BRANCHES = 1_000_000;
 
 /** Calls the user code that a role names, and turns what it returns into a result for the core. */
 export function perform(task: Task, role: Role): Promise<TaskResult> {

@@ -3,7 +3,7 @@ import { KeelsonError } from "../core/error.ts";
 import { type Flow, flowsOf, known } from "../core/plan.ts";
 import type { Definition, FlowDraft, NodeCode } from "./program.ts";
 
-export const MAX_NESTING = 64;
+const MAX_NESTING = 64;
 
 /** A signal is checked when it is sent, before it is known which wait will take it. */
 function assertOneSchemaEach(workflow: string, flows: Flow[], code: NodeCode[][]): void {

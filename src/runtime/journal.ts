@@ -29,7 +29,7 @@ export function eventsIn(run: string, { seq, at, events }: Entry): TraceEvent[] 
   );
 }
 
-export function damaged(run: string, problem: string): KeelsonError {
+function damaged(run: string, problem: string): KeelsonError {
   return new KeelsonError(
     "database_corrupt",
     `The journal of ${run} is damaged: ${problem}. Restore the database from a backup.`,

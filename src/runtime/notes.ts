@@ -5,7 +5,7 @@ import type { Notes, NotesChange } from "../ports/post.ts";
 import { setField } from "../values/encode.ts";
 import type { Secrets } from "../values/secrets.ts";
 
-export const MAX_NOTES_BYTES = 16_384;
+const MAX_NOTES_BYTES = 16_384;
 const VERSIONS_KEPT = 1000;
 
 /** Notes as they are stored, with the version in which each entry of the state last changed. */

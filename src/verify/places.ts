@@ -24,7 +24,7 @@ export function toolAt({ agent, name }: Flow, node: PlanNode): string | undefine
 }
 
 /** The flows that a node may open, at any depth. */
-export function flowsUnder(plan: Plan, node: PlanNode, found = new Set<Flow>()): Set<Flow> {
+function flowsUnder(plan: Plan, node: PlanNode, found = new Set<Flow>()): Set<Flow> {
   const leads = [node, ...Object.values(node.on ?? {}), ...("branches" in node ? node.branches : [])];
   for (const lead of leads) {
     const target = "target" in lead ? lead.target : lead;

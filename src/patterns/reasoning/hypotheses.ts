@@ -21,7 +21,7 @@ export interface Hypothesis extends ProposedHypothesis {
   evidence: readonly (Omit<HypothesisFinding, "hypothesis"> & { observation: number })[];
 }
 
-export const MOST_HYPOTHESES = 1000;
+const MOST_HYPOTHESES = 1000;
 
 /** Adds those that are new. An id that is taken keeps its record, so nothing refuted comes back. */
 export function withProposed(

@@ -22,7 +22,7 @@ function missedOf(noun: string, { missed }: Covered): string[] {
 }
 
 /** A finding in words. `replay` is the line that says how to take its path again. */
-export function describeFinding({ rule, guarantee, node, message, story }: Finding, replay?: string): string {
+function describeFinding({ rule, guarantee, node, message, story }: Finding, replay?: string): string {
   const allowance = node ? `${rule}:${siteOf(node)}` : rule;
   return [
     `${rule}${guarantee ? ` (${guarantee})` : ""}${node ? ` at ${node}` : ""}`,

@@ -7,7 +7,7 @@ import type { Choices, Option, Point } from "./choices.ts";
 import type { Breach } from "./options.ts";
 
 /** Thrown into code whose worker is taken to have died. Whatever it does from then on is ignored. */
-export class Death extends Error {}
+class Death extends Error {}
 
 /** Something that a stand-in does to the world, on whichever path it is. */
 export type Deed = (take: Take, outside: Targets) => void;

@@ -10,7 +10,7 @@ import {
 import { instructionsOf } from "../../instructions.ts";
 import { judgement } from "../../judgement.ts";
 
-export const PATTERN = "observability-harness";
+const PATTERN = "observability-harness";
 
 export interface RunAlert {
   run: string;
