@@ -1,5 +1,5 @@
-// Against the lawyers' labels of CUAD v1 (The Atticus Project, CC BY 4.0). The rules were tuned on the contracts
-// whose name has a SHA-256 with an even first byte.
+// Against the lawyers' labels of CUAD v1 (The Atticus Project, CC BY 4.0). A contract is held out from tuning
+// if the first byte of its name's SHA-256 is 3 modulo 4.
 import { spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
@@ -63,7 +63,7 @@ export async function measure(data: string, scratch: string): Promise<void> {
     .split("\n")
     .map((line) => JSON.parse(line));
   const isTuning = ({ file }: Label): boolean =>
-    createHash("sha256").update(file).digest().readUInt8(0) % 2 === 0;
+    createHash("sha256").update(file).digest().readUInt8(0) % 4 !== 3;
   const table: Record<string, object> = {};
   for (const [part, labels] of Object.entries({
     tuning: all.filter(isTuning),

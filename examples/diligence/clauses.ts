@@ -30,9 +30,10 @@ function near(gap: number, ...parts: RegExp[]): RegExp {
 
 const FORBIDS =
   /\b(shall|will|may|can|must) ?not\b|agrees? not to|\bneither\b|\bno party\b|\bnor (shall|will)|refrain from|prohibited from|covenants not/;
-const CONTROL = /change[s -]+(of|in)[ -](the )?(\w+ )?(control|ownership)/;
+const CONTROL = /change[s -]+(of|in)[ -](the )?(\w+,? ){0,4}(control|ownership)|ownership change/;
+const FOR_A_TIME = /(during|throughout) the (\S+ ){0,3}(term|period)|for a period/;
 const NO_CAUSE =
-  /^(?!.*(breach|default|\bif\b|in the event|fail|bankrupt|insolven|for cause|force majeure|occurr|mutual|by written agreement|at the (end|expiration)))/;
+  /^(?!.*(breach|default|\bif\b|in the event|fail|bankrupt|insolven|(for|with) cause|force majeure|occurr|mutual|by written agreement|agreement in writing|at the (end|expiration)))/;
 const TAKEOVER =
   /\bmerge[sd]?\b|\bmerger\b|consolidat(es|ion)|substantially all|is acquired|voting (stock|securities|power|shares)|controlling interest/;
 
@@ -89,9 +90,10 @@ export const CLAUSES: Record<ClauseType, Clause> = {
         ),
       ],
       [near(100, FORBIDS, /assign|transfer/, /(by|through) (way of )?(operation of law, )?merger/)],
+      [near(200, /\bif\b|in the event/, TAKEOVER, /(shall|will) (immediately |promptly )?notify/)],
     ],
     apart:
-      /^.{0,40}["”] (shall )?means?\b.*|substantially all.{0,80}(creditors|receiver|trustee)|(creditors|receiver|trustee).{0,80}substantially all/g,
+      /^.{0,40}["”] (shall )?means?\b.*|substantially all.{0,80}(creditors|receiver|trustee)|(creditors|receiver|trustee).{0,80}substantially all|may assign this agreement,? without .{0,200}/g,
   },
   "Anti-Assignment": {
     question: "Is consent or notice required to assign or transfer the contract to a third party?",
@@ -111,7 +113,7 @@ export const CLAUSES: Record<ClauseType, Clause> = {
   "Non-Compete": {
     question:
       "Is a party restricted from competing with the other, or from operating in a territory or a business?",
-    cue: /compet|similar|other than|outside|any business/,
+    cue: /compet|similar|other than|outside|any business|third part|indirectly/,
     clear: [[near(200, FORBIDS, /directly or indirectly/, /compet/)]],
     likely: [
       [
@@ -171,14 +173,35 @@ export const CLAUSES: Record<ClauseType, Clause> = {
         ),
       ],
       [near(40, FORBIDS, /\bcompete\b/)],
+      [
+        near(
+          200,
+          /\bno (\w+ )?(shall|will|may) (engage|sell|own|operate)|(shall|will) (handle|sell|carry) no\b/,
+          /compet/,
+        ),
+      ],
+      [
+        FOR_A_TIME,
+        near(
+          120,
+          FORBIDS,
+          /\b(engage|participate) in|\b(conduct|sell|market|operate|develop)\b/,
+          /(same|identical|substantially) (or )?similar|similar to/,
+        ),
+      ],
+      [
+        near(150, FORBIDS, /\b(research|develop|commerciali[sz]|conduct)/),
+        /(independently|itself|on its own|alone|directly),? (or|and) .{0,50}third part/,
+        /during the|outside (of )?(the collaboration|this agreement)/,
+      ],
     ],
     apart:
-      /may not compete with|competen\w+|unfair competition|competition (laws?|act|authorit\w+)|anti-?competitive/g,
+      /may not compete with|competen\w+|competitive (terms|pric\w+|bid\w*|rates?)|unfair competition|competition (laws?|act|authorit\w+)|anti-?competitive/g,
   },
   Exclusivity: {
     question:
       "Is there an exclusive dealing commitment: an exclusive licence or appointment, or all requirements from one party?",
-    cue: /exclusiv|requirements|any (other|third)/,
+    cue: /exclusiv|requirements|any (other|third)|other than|\b(sole|only) |additional distrib/,
     clear: [
       [near(120, /\b(grants?|appoints?)\b/, /\bexclusive\b/, /licen[sc]e|right|distribut|agent|resell/)],
     ],
@@ -218,18 +241,29 @@ export const CLAUSES: Record<ClauseType, Clause> = {
         ),
       ],
       [/on an exclusive basis/],
+      [
+        /\b(as|be) (the|its|\S+['’]s) (sole|only) (\S+ )?(agent|distributor|supplier|provider|reseller|sponsor)\b/,
+      ],
+      [
+        /(work|deal|cooperate) exclusively with|(hold|have)s? (the )?exclusive (\S+ )?rights? to (\S+ ){0,2}(sell|market|promote|distribute)/,
+      ],
+      [/not (to )?appoint (any )?(additional|other|another) (\S+ )?(distributor|agent|reseller|dealer)/],
+      [
+        near(150, FORBIDS, /\b(grant|endorse)\b/, /any other|(anyone|any \w+) other than/),
+        /advertis|promot|endors|sponsor/,
+      ],
     ],
     apart:
       /\b(non|not)[ -]{0,3}exclusiv\w+|exclusive (of|jurisdiction|remed\w+|property|venue|owner\w*|liability)/g,
   },
   "Termination For Convenience": {
     question: "May a party terminate the contract without cause, only by giving notice?",
-    cue: /terminat|cancel/,
+    cue: /terminat|cancel|withdraw/,
     clear: [
       [
         /terminat/,
         /\bmay\b|right to/,
-        /with(out| no) cause|non-cause|for convenience|for any (reason )?or no reason|for any reason or (for )?no|without (any )?reason/,
+        /with(out| no) cause|non-cause|for (its |their )?(own )?convenience|for any (reason )?or no reason|for any reason or (for )?no|without (any )?reason/,
       ],
     ],
     likely: [
@@ -242,7 +276,22 @@ export const CLAUSES: Record<ClauseType, Clause> = {
         ),
         NO_CAUSE,
       ],
-      [near(60, /cancell?able|right to cancel/, /at any time/)],
+      [near(60, /cancell?able|right to cancel|right to (\w+ )?withdraw from/, /at any time/)],
+      [near(60, /terminat/, /at the option of (any|either) party|by either party for any reason/, /notice/)],
+      [
+        near(80, /terminat/, /at any (other )?time,? (up)?on/, /(days|months)\b.{0,30}notice/),
+        /^(?!.*(breach|default|\bif\b|in the event|fail))/,
+      ],
+      [NO_CAUSE, near(40, /(days|months)\b.{0,30}notice/, /may terminate/)],
+      [
+        NO_CAUSE,
+        near(
+          60,
+          /(may|can) terminate (this |the )?agreement/,
+          /(upon|by (giving|providing)|with) .{0,50}written notice/,
+        ),
+        /\[\W*\]|\*\*\*|days/,
+      ],
 
       [near(80, /may (\S+ ){0,2}terminate|right to terminate|may be terminated/, /for any reason/)],
       [
@@ -293,6 +342,19 @@ export const CLAUSES: Record<ClauseType, Clause> = {
         /(less|more|as) favou?rable (to \S+ )?(than|as) (those|that|the)\b/,
         /\b(offer|sells|sold|charge|grant|provide|extend)/,
         /customers?|distributors?|licensees?|purchasers?|buyers?|clients?|resellers?|prices/,
+      ],
+      [
+        near(
+          60,
+          /not be charged/,
+          /higher/,
+          /than/,
+          /other (\S+ )?(customer|client|distributor|licensee|purchaser)/,
+        ),
+      ],
+      [
+        /(not?|at least as) (less )?favou?rable (terms|prices?|pricing|rates?) (than|as) (those|that|the)\b/,
+        /any other|other customers/,
       ],
       [
         near(
