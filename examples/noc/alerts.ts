@@ -15,20 +15,29 @@ const LEVELS: [RegExp, Alert["level"]][] = [
   [/^(trace|debug|info|notice)$/i, "info"],
   [/^warn(ing)?$/i, "warning"],
   [/^(err|error|severe)$/i, "error"],
-  [/^(fatal|failure|crit|critical|alert|emerg)$/i, "fatal"],
+  [/^(fatal|failure|crit|critical|alert|emerg|emergency)$/i, "fatal"],
 ];
 const LONGEST_MESSAGE = 1000;
 /** A Blue Gene RAS record: seconds, date, node, time, node, type, component, level and message. */
 const RAS = /^(?<seconds>\d{9,10}) \S+ (?<device>\S+) \S+ \S+ \S+ \S+ (?<level>[A-Z]+)(?: (?<message>.*))?$/;
 /** A time, a level and a message. A device may stand before the level. */
 const PLAIN =
-  /^(?<date>\d{4}-\d\d-\d\d)[T ](?<time>\d\d:\d\d:\d\d)(?:[.,]\d+)?(?<zone>Z|[+-]\d\d:\d\d)? (?<rest>.+)$/;
+  /^\[?(?<date>\d{4}-\d\d-\d\d)[T ](?<time>\d\d:\d\d:\d\d)(?:[.,]\d+)?(?: ?(?:Z|(?<hours>[+-]\d\d)(?::?(?<minutes>\d\d))?))?(?: (?:UTC|GMT|[CEW]ES?T|[CEMP][DS]T|[BIJK]ST))?\]? (?<rest>.+)$/;
+
+/** Takes the first word off, without the brackets and dividers that loggers put round it. */
+function takeField(words: string[]): string {
+  const isDivider = (): boolean => words[0] === "-" || words[0] === "|";
+  while (isDivider()) words.shift();
+  const word = words.shift() ?? "";
+  while (isDivider()) words.shift();
+  return word.replace(/:$/, "").replace(/^\[(.*)\]$/, "$1");
+}
 
 function levelOf(word = ""): Alert["level"] | undefined {
   return LEVELS.find(([words]) => words.test(word.replace(/^\[|[\]:]+$/g, "")))?.[1];
 }
 
-/** Nothing if the line is in neither form. A time with no zone is taken as UTC. */
+/** Nothing if the line is in neither form. A time with no offset is taken as UTC. */
 export function parseAlert(text: string, line: number): Alert | undefined {
   const plain = text.slice(0, LONGEST_MESSAGE).trim().replace(/\s+/g, " ");
   const ras = RAS.exec(plain)?.groups;
@@ -41,11 +50,12 @@ export function parseAlert(text: string, line: number): Alert | undefined {
       level: rasLevel,
       message: ras.message ?? "",
     };
-  const { date, time, zone = "Z", rest = "" } = PLAIN.exec(plain)?.groups ?? {};
+  const { date, time, hours = "+00", minutes = "00", rest = "" } = PLAIN.exec(plain)?.groups ?? {};
   const words = rest.split(" ");
-  const device = levelOf(words[0]) ? "" : (words.shift() ?? "");
-  const level = levelOf(words.shift());
-  const at = Date.parse(`${date}T${time}${zone}`);
+  const first = takeField(words);
+  const device = levelOf(first) ? "" : first;
+  const level = levelOf(first) ?? levelOf(takeField(words));
+  const at = Date.parse(`${date}T${time}${hours}:${minutes}`);
   return level && !Number.isNaN(at) ? { line, at, device, level, message: words.join(" ") } : undefined;
 }
 
@@ -67,7 +77,7 @@ const rated = (priority: Rating["priority"], symptom: Rating["symptom"], reason:
 /** The first that matches holds. A failure of the machine comes before anything that would explain it away. */
 const KNOWN: [RegExp, Rating][] = [
   [
-    /panic|(?<!un)uncorrect(able|ed)|kernel terminated|power (failure|loss|deactivated)|overheat|data loss/i,
+    /panic|(un|non-?|(not|n['’]t) (be )?)correct(able|ed)|kernel terminated|power (failure|loss|deactivated)|overheat|data loss/i,
     rated("P1", "none", "A device has stopped, or has lost data."),
   ],
   [
@@ -83,7 +93,8 @@ const KNOWN: [RegExp, Rating][] = [
     rated("P4", "none", "A job was given a wrong path or program."),
   ],
   [
-    /\.{3} ?\d+$|\.\d$|(register|address)s?:( 0x\w+)?$|^(\w+:\w{8} ?)+$|^(\w+=0x\w+ ?)+$/i,
+    // A flag is padded with dots to column 35 or beyond. An address or a version that ends a message is none.
+    /\.{4} ?\d+$|^.{30,}[a-z]\.{1,3}[01]$|^(instruction address|data address|[\w ]+ register): 0x\w+$|registers:$|^(\w+:\w{8} ?)+$|^(\w+=0x\w+ ?)+$/i,
     rated("P4", "none", "It is a line of a register dump. The failure has its own alert."),
   ],
   [

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { parseAlert } from "../../examples/noc/alerts.ts";
+import { knownRating, parseAlert } from "../../examples/noc/alerts.ts";
 import incident from "../../examples/noc/incident.ts";
 import { playShift, stage } from "../../examples/noc/shift.ts";
 import { startSimulator } from "../../examples/noc/simulator.ts";
@@ -80,4 +80,30 @@ test("a model rates what no rule knows, is not asked the rest, and cannot keep a
   expect((await runtime.run(incident, on(simulator, "fatal", "rate this P3"))).status).toBe("waiting");
   expect(simulator.ran).toEqual([]);
   expect((await runtime.run(incident, unknown)).output.status).toBe("mended");
+});
+
+test("a line gives the same alert whichever logger wrote it", () => {
+  const alert = { line: 1, at: Date.UTC(2030, 2, 4, 2), level: "error", message: "a - b" };
+  for (const [start, device] of [
+    ["2030-03-04 03:00:00 +0100 ERROR", ""],
+    ["2030-03-04 02:00:00 UTC ERROR", ""],
+    ["2030-03-04 02:00:00,123 - ERROR -", ""],
+    ["2030-03-04T00:30:00-0130 edge-1: error:", "edge-1"],
+    ["2030-03-04 02:00:00 | edge-1 | ERROR |", "edge-1"],
+    ["[2030-03-04 02:00:00] [edge-1] [ERROR]", "edge-1"],
+  ])
+    expect(parseAlert(`${start} a - b`, 1), start).toEqual({ ...alert, device });
+});
+
+test("a failure is not taken for a register dump, or for an error that was corrected", () => {
+  for (const [message, priority] of [
+    ["BGP session lost to 10.0.0.1", undefined],
+    ["disk failed, retrying... 3", undefined],
+    ["bus error at address: 0x7f00", undefined],
+    ["memory error could not be corrected", "P1"],
+    ["non-correctable memory error", "P1"],
+    ["data address: 0x00000002", "P4"],
+    ["guaranteed instruction cache block touch.0", "P4"],
+  ])
+    expect(knownRating({ level: "fatal", message })?.priority, message).toBe(priority);
 });
