@@ -5,9 +5,11 @@ const WORDS = {
   arrest: /\b(cardiac|respiratory) arrest|\bcpr\b|not breathing|apno?ea\b/,
   stroke:
     /hemi(paresis|plegia)|monoparesis|(side|sided|motor) weakness|dysarthria|aphasia|slurred|facial droop|\bstroke/,
-  chestPain: /chest (pain|discomfort|tight\w*|pressure)|(pain|discomfort),? (in (the )?)?chest|angina/,
-  breathless: /dyspno?ea|short(ness)? of breath|\bsob\b|breathless|wheez\w*|stridor/,
-  collapse: /syncope|faint\w*|collapse|loss of consciousness|\bloc\b|se[i]?zure|convulsion/,
+  chestPain: /chest[ -]?(pain|discomfort|tight\w*|pressure)|(pain|discomfort),? (in (the )?)?chest|angina/,
+  breathless:
+    /dyspno?ea|short(ness)? of breath|\bsob\b|breathless|(difficulty|trouble) (in )?breathing|breathing difficult\w+|(can['’]?t|cannot) breathe|wheez\w*|stridor/,
+  collapse:
+    /syncope|faint\w*|collapse|loss of consciousness|unconscious|unresponsive|\bloc\b|se[i]?zure|convulsion/,
   confusion: /confus\w+|mental change|altered mental|drows\w+|amnesia|delirium/,
   bleeding:
     /ha?ematemesis|mela?ena|ha?ematochezia|ha?emoptysis|(vomit|cough)\w* (up )?blood|vaginal bleeding|low hb/,
@@ -30,7 +32,9 @@ export const Signs = z.array(
 );
 export type Signs = z.infer<typeof Signs>;
 
-const DENIED = /\b(no|denies|denied|without|nil)\s+(\w+\s+)?$/;
+/** Notes go without commas, so "no trauma chest pain" denies the trauma alone. No denial reaches into the next line. */
+const DENIED =
+  /\b(no|denies|denied|without|nil) ((any|further|more|new|recent|known|associated|obvious|focal|motor) )?$/;
 
 export function levelled(text: string): string {
   return text.toLowerCase().replace(/\s+/g, " ");
@@ -39,9 +43,10 @@ export function levelled(text: string): string {
 /** The signs that a text names and does not deny. */
 export function signsIn(text: string): Signs {
   const plain = levelled(text);
+  const lined = text.toLowerCase().replace(/\s+/g, (gap) => (/[\r\n]/.test(gap) ? "\n" : " "));
   return Object.entries(WORDS).flatMap(([sign, words]) => {
     for (const { 0: found, index } of plain.matchAll(new RegExp(words, "g")))
-      if (!DENIED.test(plain.slice(Math.max(0, index - 30), index)))
+      if (!DENIED.test(lined.slice(Math.max(0, index - 30), index)))
         return { sign: sign as SignName, words: found };
     return [];
   });

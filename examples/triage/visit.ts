@@ -14,7 +14,8 @@ const PLAUSIBLE = {
   pulse: [0, 320],
   breaths: [0, 90],
   celsius: [20, 45],
-  saturation: [0, 100],
+  /** A spreadsheet holds 98% as 0.98. */
+  saturation: [2, 100],
 } as const;
 export type Reading = keyof typeof PLAUSIBLE;
 export const READINGS = Object.keys(PLAUSIBLE) as Reading[];

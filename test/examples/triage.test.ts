@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { testRuntime } from "keelson/testing";
 import { expect, test } from "vitest";
+import { signsIn } from "../../examples/triage/signs.ts";
 import { readVisits } from "../../examples/triage/visit.ts";
 import triage from "../../examples/triage/workflow.ts";
 import { mockModels, says } from "../support/mock-models.ts";
@@ -30,6 +31,7 @@ test("only a whole chart with which it agrees passes without the nurse", async (
     [{ pulse: undefined }, "pulse", 3],
     [{ celsius: 98.6 }, "celsius", 4],
     [{ saturation: undefined }, "saturation", 4],
+    [{ saturation: 0.98 }, "saturation", 4],
   ]) {
     const run = await runtime.run(triage, { visits: [{ ...calm, ...change }] });
     expect(run.status).toBe("waiting");
@@ -128,4 +130,21 @@ test("a model that never answers costs under a minute, and the rules still raise
   const [{ level, caveats }] = adviceIn(await running).opinions;
   expect([level, caveats.length]).toEqual([2, 2]);
   await runtime.close();
+});
+
+test("a denial covers its own sign, and not the next", () => {
+  const hasChestPain = (text) => signsIn(text).some(({ sign }) => sign === "chestPain");
+  for (const text of [
+    "no trauma chest pain",
+    "No fever\nChest pain",
+    "Allergies: nil\r\nchest\npain",
+    "Chest-pain",
+  ])
+    expect(hasChestPain(text), text).toBe(true);
+  for (const text of ["no chest pain", "Denies  any chest pain"])
+    expect(hasChestPain(text), text).toBe(false);
+  expect(signsIn("difficulty breathing, then unconscious").map(({ sign }) => sign)).toEqual([
+    "breathless",
+    "collapse",
+  ]);
 });
