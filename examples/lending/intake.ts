@@ -42,14 +42,27 @@ async function rowsOf<Shape extends z.ZodObject>(
 const Description = z
   .string()
   .refine(
-    (text) => !/^\W*((sub|grand )?totals?|sum)?\W*$/i.test(text),
+    (text) => !/^[^\p{L}\d]*((sub|grand )?totals?|sum)?[^\p{L}\d]*$/iu.test(text),
     "it is empty or a total; a statement must hold its entries alone",
   );
-const Entry = z.object({ description: Description, amount: z.number(), balance: z.number() });
-const FINANCING = /\b(loan|lease|mortgage|finance|credit line|advance)\b/i;
+/** Such a line states the balance and moves no money, even where it repeats the balance as its amount. */
+const BALANCE_LINE =
+  /^\W*((opening|closing|starting|ending|previous) balance|(balance )?(brought|carried) forward|balance [bc]\/f)\b/i;
+const Entry = z
+  .object({ description: Description, amount: z.number().nullable(), balance: z.number() })
+  .refine(({ description, amount }) => amount !== null || BALANCE_LINE.test(description), {
+    path: ["amount"],
+    error: "it is empty",
+  });
+const FINANCING = /\b(loans?|leas(es?|ing)|mortgages?|financ(e|ing)|credit line|advance)\b/i;
 const NOT_TRADE = /\b(own account|from savings|internal transfer|owner|director|capital|grant|tax refund)\b/i;
 
-function bankOf(entries: z.infer<typeof Entry>[]): Dossier["bank"] {
+function bankOf(lines: z.infer<typeof Entry>[]): Dossier["bank"] {
+  const entries = lines.map(({ description, amount, balance }) => ({
+    description: description.replace(/[\s_]+/g, " "),
+    amount: BALANCE_LINE.test(description) ? 0 : (amount ?? 0),
+    balance,
+  }));
   const sum = (amounts: number[]): number =>
     Math.round(amounts.reduce((total, each) => total + each, 0) * 100) / 100;
   const jumpsIn = (rows: typeof entries): number =>
@@ -60,7 +73,7 @@ function bankOf(entries: z.infer<typeof Entry>[]): Dossier["bank"] {
     );
   // Some banks list the newest line first.
   const rows = jumpsIn(entries.toReversed()) < jumpsIn(entries) ? entries.toReversed() : entries;
-  const total = (isWanted: (entry: z.infer<typeof Entry>) => boolean): number =>
+  const total = (isWanted: (entry: (typeof entries)[number]) => boolean): number =>
     sum(rows.filter(isWanted).map(({ amount }) => Math.abs(amount)));
   return {
     receipts: total(
@@ -72,6 +85,20 @@ function bankOf(entries: z.infer<typeof Entry>[]): Dossier["bank"] {
   };
 }
 
+const TABLES = ["application", "accounts", "tax", "bank"] as const;
+
+/** The files that could be one table. The rarer kinds are tried, so that one that cannot be read is not taken as absent. */
+function filesOf(table: string, files: readonly string[]): string[] {
+  const ending = (kinds: RegExp): string[] =>
+    files.filter((file) => parse(file).name.toLowerCase() === table && kinds.test(file));
+  const usual = ending(/\.(csv|tsv|xlsx|jsonl?)$/i);
+  return usual.length > 0 ? usual : ending(/\.(txt|xls[bm]?|ods|numbers)$/i);
+}
+
+function repeatsYear(rows: readonly { year: number }[]): boolean {
+  return new Set(rows.map(({ year }) => year)).size < rows.length;
+}
+
 /** A statement with a row left out would not add up, so one bad row refuses the dossier. */
 async function readDossier(
   folder: string,
@@ -79,12 +106,10 @@ async function readDossier(
   decimal?: DecimalMark,
 ): Promise<Dossier> {
   const table = async <Shape extends z.ZodObject>(
-    name: string,
+    name: (typeof TABLES)[number],
     schema: Shape,
   ): Promise<z.output<Shape>[]> => {
-    const [file, other] = files.filter(
-      (each) => parse(each).name.toLowerCase() === name && /\.(csv|tsv|xlsx|jsonl?)$/i.test(each),
-    );
+    const [file, other] = filesOf(name, files);
     if (other) throw new Error(`It has both ${file} and ${other}.`);
     if (!file) return [];
     const { good, bad } = await rowsOf(join(folder, file), schema, decimal);
@@ -93,10 +118,12 @@ async function readDossier(
   };
   const [application, second] = await table("application", Application);
   if (!application || second) throw new Error("It needs a table named application, with one row.");
-  const [latest, before] = (await table("accounts", Accounts)).sort((a, b) => b.year - a.year);
-  if (!latest || latest.year === before?.year)
+  const accounts = await table("accounts", Accounts);
+  const [latest, before] = accounts.toSorted((a, b) => b.year - a.year);
+  if (!latest || repeatsYear(accounts))
     throw new Error("It needs a table named accounts, with one row for each year.");
   const tax = await table("tax", Accounts.pick({ year: true, revenue: true }));
+  if (repeatsYear(tax)) throw new Error("Its table named tax has two rows for one year.");
   const entries = await table("bank", Entry);
   return Dossier.parse({
     kind: "dossier",
@@ -118,10 +145,16 @@ export async function readDossiers(folder: string, decimal?: DecimalMark): Promi
   const intake: Intake = {
     cases: [],
     unread: skipped
-      .filter(({ file }) => !/^(\.|~\$)/.test(basename(file)))
+      .filter(({ file }) => !/^(\.|~\$|__MACOSX$)/.test(basename(file)))
       .map(({ file, reason }) => ({ reference: file, reason })),
   };
+  const holdsTables = (inner: string): boolean =>
+    TABLES.some((table) => filesOf(table, byFolder.get(inner) ?? []).length > 0);
+  const isInDossier = (inner: string): boolean =>
+    inner !== "" && (holdsTables(parse(inner).dir) || isInDossier(parse(inner).dir));
   for (const [inner, names] of byFolder) {
+    // A dossier's folder of scans or letters is no second case.
+    if (!holdsTables(inner) && isInDossier(inner)) continue;
     const reference = inner || basename(folder);
     await readDossier(join(folder, inner), names, decimal).then(
       (facts) => intake.cases.push({ reference, facts }),

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readApplications } from "../../examples/lending/intake.ts";
+import { readApplications, readDossiers } from "../../examples/lending/intake.ts";
 import lending from "../../examples/lending/workflow.ts";
 import { dossier, PLANTS } from "../support/dossiers.ts";
 import { mockModels, says } from "../support/mock-models.ts";
@@ -100,4 +100,42 @@ test("an application gives the same facts however it is saved, and whatever its 
   );
   expect(first).toMatchObject([{ amount: 2500, account: "overdrawn" }]);
   expect(others).toEqual([first, first]);
+});
+
+const withFiles = (files) => {
+  const { "a/bank.csv": _, ...others } = dossier("a", 1);
+  return readDossiers(scratch({ ...others, ...files }));
+};
+
+test("a bank statement is read as banks write it", async () => {
+  for (const opening of ["Opening balance,,500", "Balance brought forward,500,500"]) {
+    const lines = [
+      opening,
+      "Выручка,100,600",
+      "LOAN_PMT,-30,570",
+      "Van leasing,-20,550",
+      "Closing balance,550,550",
+    ];
+    const { cases } = await withFiles({ "a/bank.csv": ["description,amount,balance", ...lines].join("\n") });
+    expect(cases[0]?.facts).toMatchObject({
+      bank: { receipts: 100, debtPayments: 50, closing: 550, unexplained: 0 },
+    });
+  }
+});
+
+test("a table that is doubtful or unreadable is named, and a folder of scans is no case", async () => {
+  for (const [files, reason] of [
+    [{ "a/tax.csv": "year,revenue\n2029,1\n2029,2\n" }, /two rows for one year/],
+    [{ "a/bank.csv": "description,amount,balance\nTakings,,5\n" }, /line 2: amount.* empty/],
+    [{ "a/bank.xls": Buffer.from("d0cf11e0a1b11ae10000000000000000", "hex") }, /Cannot read bank.xls/],
+  ] as const)
+    expect((await withFiles(files)).unread).toEqual([
+      { reference: "a", reason: expect.stringMatching(reason) },
+    ]);
+  const { cases, unread } = await withFiles({
+    "a/scans/deed.txt": "Deed",
+    "__MACOSX/a/x": "x",
+    "b/deed.txt": "Deed",
+  });
+  expect([cases, unread].map((each) => each.map(({ reference }) => reference))).toEqual([["a"], ["b"]]);
 });
