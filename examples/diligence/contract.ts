@@ -18,10 +18,21 @@ const LONGEST_HEADING = 30;
 const MOST_QUOTES = 3;
 const SENTENCE_END = /(?<=[a-z)"”\]]{2}\.|[A-Z]{4}\.)\s+(?=[A-Z(\d"“])|\n[^\S\n]*\n(?=\s*[A-Z\d])/g;
 
+/** Markdown as it is shown, so that no emphasis, escape or quote mark splits a wording. Every line stays where it was. */
+function unmarked(text: string): string {
+  return text
+    .replace(/^(?: {0,3}> ?)+/gm, "")
+    .replace(/(?<![\w\\*])(\*{1,3}|_{1,3})(?=[\p{L}\d"“(])([^*_]*[^\s*_\\])\1(?![\w*])/gu, "$2")
+    .replace(/\\([-.()[\]*_#&$])/g, "$1");
+}
+
 export async function open({ folder, file }: Contract): Promise<Document> {
   const reading = await readInFolder(folder, file);
   if (reading.status === "unread") throw new Error(`It cannot be read: ${reading.reason}.`);
-  return reading.document;
+  const { document } = reading;
+  return document.format === "markdown"
+    ? { ...document, text: unmarked(document.text), headings: [] }
+    : document;
 }
 
 function spaced(text: string): string {

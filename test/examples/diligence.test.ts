@@ -54,3 +54,13 @@ test("a model finds what the rules miss, sees one contract at a time, and cannot
       .filter((text) => text.includes("Alpha") && text.includes("Beta")),
   ).toEqual([]);
 });
+
+test("Markdown's marks hide no wording, and move no line", async () => {
+  const [csv] = await report({
+    "a.md":
+      "# Terms of the supply of rope and twine\n\n> 5\\. This is **governed by** the laws of the\n> State of _Maine_, for [***].\n",
+  });
+  expect(csv).toContain(
+    `"Maine","line 3","5. This is governed by the laws of the State of Maine, for [***]."`,
+  );
+});
