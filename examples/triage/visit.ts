@@ -65,6 +65,15 @@ const HEADINGS = {
   celsius: "BT",
   saturation: "Saturation",
 };
+/** What charts commonly call a column. These are read where it has neither of its own headings. */
+const CHART_HEADINGS: Record<string, string[]> = {
+  complaint: ["Chief complaint"],
+  pain: ["Pain score"],
+  pulse: ["Heart rate"],
+  breaths: ["Respiratory rate"],
+  celsius: ["Temperature", "Temp"],
+  saturation: ["SpO2"],
+};
 const NO_VALUE = /^(\?+|#.*|n\/?a|nan|null|none|unknown|[-–.]+)$/i;
 
 export interface Unassessed {
@@ -76,11 +85,21 @@ export interface Unassessed {
 export async function readVisits(file: string): Promise<{ visits: Visit[]; unassessed: Unassessed[] }> {
   const wanted = Object.entries(HEADINGS);
   const found = await readTable(file, {
-    columns: wanted.flatMap(([name, other]) => (name === other.toLowerCase() ? name : [name, other])),
+    columns: [
+      ...wanted.flatMap(([name, other]) => (name === other.toLowerCase() ? name : [name, other])),
+      ...Object.values(CHART_HEADINGS).flat(),
+    ],
   });
   if (found.status === "unread") throw new Error(`Cannot read ${file}: ${found.reason}.`);
   const { columns } = found.table;
-  const columnOf = new Map(wanted.map(([name, other]) => [name, columns.includes(other) ? other : name]));
+  const columnOf = new Map(
+    wanted.map(([name, other]) => [
+      name,
+      [other, ...(name === "pain" ? [] : [name]), ...(CHART_HEADINGS[name] ?? [])].find((each) =>
+        columns.includes(each),
+      ) ?? name,
+    ]),
+  );
   for (const name of ["nurseLevel", "complaint"] as const)
     if (!columns.includes(columnOf.get(name) ?? name))
       throw new Error(

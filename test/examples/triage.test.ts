@@ -72,8 +72,12 @@ test("a table gives the same visits however it was saved, and names the row that
     ),
     "c.csv": readFileSync(sample, "utf8").replace("138", "high"),
     "d.csv": "a,b\n1,2\n",
+    "e.csv": readFileSync(sample, "utf8")
+      .replace("celsius,saturation", "TEMP,SpO2")
+      .replace(",pain,", ",pain_score,"),
   });
-  for (const file of ["a.xlsx", "b.csv"]) expect(await readVisits(join(folder, file))).toEqual(clean);
+  for (const file of ["a.xlsx", "b.csv", "e.csv"])
+    expect(await readVisits(join(folder, file))).toEqual(clean);
   expect((await readVisits(join(folder, "c.csv"))).unassessed).toEqual([
     { id: "line 3", reason: 'systolic: "high" is not a number' },
   ]);
