@@ -1,6 +1,6 @@
 // Lending: each case is assessed, an officer decides, and the decisions are filed.
 import { readFile, stat } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { join, resolve, sep } from "node:path";
 import { effect, invariantsOf, Rejected, workflow } from "keelson";
 import { csvText, writeWhole } from "keelson/documents";
 import { approvalGate } from "keelson/patterns";
@@ -23,9 +23,9 @@ const Request = z
     decimal: z.enum([".", ","]).optional(),
     policy: Path.default(join(import.meta.dirname, "policy")),
   })
-  .refine(({ cases, decisionsTo }) => cases !== decisionsTo, {
+  .refine(({ cases, decisionsTo }) => !`${decisionsTo}${sep}`.startsWith(join(cases, sep)), {
     path: ["decisionsTo"],
-    error: "would replace the cases",
+    error: "must be outside the cases, or it would replace one or be read as one",
   });
 
 const Decisions = z.object({

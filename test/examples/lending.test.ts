@@ -91,15 +91,16 @@ test("an application gives the same facts however it is saved, and whatever its 
   const folder = scratch({
     a: `${row("A92", 22, "A201")},1\n`,
     b: `Applications\r\n\r\n${row("A93", 70, "A202").join(";").toLowerCase()}\r\n`,
+    d: `${row("A91", 30, "A201").join(" ")} 2\n`,
     c: await workbook({ One: [row("A95", 40, "A201").map((cell) => Number(cell) || cell)] }),
   });
   const [first, ...others] = await Promise.all(
-    ["a", "b", "c"].map(async (file) =>
+    ["a", "b", "c", "d"].map(async (file) =>
       (await readApplications(join(folder, file))).cases.map(({ facts }) => facts),
     ),
   );
   expect(first).toMatchObject([{ amount: 2500, account: "overdrawn" }]);
-  expect(others).toEqual([first, first]);
+  expect(others).toEqual([first, first, first]);
 });
 
 const withFiles = (files) => {
@@ -138,4 +139,12 @@ test("a table that is doubtful or unreadable is named, and a folder of scans is 
     "b/deed.txt": "Deed",
   });
   expect([cases, unread].map((each) => each.map(({ reference }) => reference))).toEqual([["a"], ["b"]]);
+});
+
+test("the decisions are never filed among the cases", async () => {
+  const cases = scratch(dossier("a", 1));
+  const decisionsTo = join(cases, "a/bank.csv");
+  await expect((await open()).run(lending, { cases, decisionsTo })).rejects.toThrow(
+    /must be outside the cases/,
+  );
 });

@@ -68,7 +68,10 @@ function problemOf({ cells, unended }: Split, { columns, headerLine, given }: He
 export function findHeading(text: string, settings: HeadingSettings): { heading: Heading; bytes: Buffer } {
   const [sepLine = "", declared] = SEP_LINE.exec(text) ?? [];
   const bytes = Buffer.from(text.slice(sepLine.length));
-  const { headerLine, delimiter, spaced } = findLayout(bytes, settings.wanted, declared);
+  const layout = findLayout(bytes, settings.wanted, declared);
+  // Spaces divide cells only where nothing else does, and the caller knows that there are several.
+  const bySpaces = layout.delimiter === undefined && (settings.header?.length ?? 0) > 1;
+  const { headerLine, delimiter, spaced } = bySpaces ? findLayout(bytes, settings.wanted, " ") : layout;
   const dividers = spaced ? [`${delimiter} `, `${delimiter}`] : [delimiter ?? NO_DELIMITER];
   for (const [row] of splitRows(bytes, dividers, 1)) {
     if (!row || row.line < headerLine) continue;
