@@ -418,7 +418,8 @@ export function strengthOf(type: ClauseType, sentence: string): Strength | undef
 export function jurisdictionIn(sentence: string): string | undefined {
   const named =
     /(?:state|commonwealth|province) of ((?:new|north|south|west|rhode|british) \w+|\w+)/i.exec(sentence) ??
-    /\b[Ll]aws? of (?:the )?((?:[A-Z][a-z'’]+)(?: (?:of )?[A-Z][a-z]+)*)/.exec(sentence);
+    /\b[Ll]aws? of (?:the )?((?:[A-Z][a-z'’]+)(?: (?:of )?[A-Z][a-z]+)*)/.exec(sentence) ??
+    /\bLAWS? OF (?:THE )?((?:(?:NEW|HONG|SOUTH|UNITED) )?[A-Z]+)/.exec(sentence);
   const place = named?.[1]?.toLowerCase();
   return place && !/^(state|the|united states|incorporation)/.test(place)
     ? place.replace(/(?<=^| )(?!of )\w/g, (letter) => letter.toUpperCase())

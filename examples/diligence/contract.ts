@@ -16,7 +16,9 @@ export interface Leads {
 const LONGEST_SENTENCE = 1500;
 const LONGEST_HEADING = 30;
 const MOST_QUOTES = 3;
-const SENTENCE_END = /(?<=[a-z)"”\]]{2}\.|[A-Z]{4}\.)\s+(?=[A-Z(\d"“])|\n[^\S\n]*\n(?=\s*[A-Z\d])/g;
+/** A full stop or a blank line, unless the words before that must go on, as in double-spaced text. */
+const SENTENCE_END =
+  /(?<=[a-z)"”\]]{2}\.|[A-Z]{4}\.)\s+(?=[A-Z(\d"“])|\n(?<!\b(?:of|the|this|OF|THE|THIS|New|NEW)\s{1,4})[^\S\n]*\n(?=\s*[A-Z\d])/g;
 
 /** Markdown as it is shown, so that no emphasis, escape or quote mark splits a wording. Every line stays where it was. */
 function unmarked(text: string): string {

@@ -31,6 +31,8 @@ function hasActed(plan: Plan, state: State, scope: Scope, index: number): boolea
   const visit = visitOf(scope);
   if (index > visit.node || !scope.visits[index] || !causesEffect(plan, node)) return false;
   if (index < visit.node || visit.effect || visit.handling || visit.loop || visit.fan?.ended) return true;
+  // One that is stopping has closed its join, and so forgotten which branches ended. It may be undoing them now.
+  if (scope.stopping) return true;
   return Object.keys(scope.children ?? {}).some((id) => {
     const child = known(state.scopes[id], "an open child");
     return (

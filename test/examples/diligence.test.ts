@@ -64,3 +64,12 @@ test("Markdown's marks hide no wording, and move no line", async () => {
     `"Maine","line 3","5. This is governed by the laws of the State of Maine, for [***]."`,
   );
 });
+
+test("a governing law is read across double spacing, and in capitals", async () => {
+  const [csv] = await report({
+    "spaced.txt": "This Agreement is governed by the laws of the State of\n\nMaine.",
+    "loud.txt": "THIS AGREEMENT IS GOVERNED BY THE LAWS OF ENGLAND AND WALES.",
+  });
+  expect(csv).toContain('"spaced.txt","Governing Law","found","Maine"');
+  expect(csv).toContain('"loud.txt","Governing Law","found","England"');
+});

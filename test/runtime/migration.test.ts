@@ -208,3 +208,20 @@ test("keelson migrate moves all that it can, names the rest, and the runs rememb
   expect(stderr).toBe("");
   expect((await cli("resume", runs[0].id, "--json")).json.waiting[0].id).toBe(`${runs[0].id}/legal`);
 });
+
+test("a child that is undoing the branches of a failed join is not started afresh", async () => {
+  const doubt = () => Promise.reject(new Error("No reply."));
+  const booking = workflow("booking")
+    .effect("booked", () => 1, { of: "input", undo: doubt })
+    .done(() => 1, ACCEPT);
+  const trip = workflow("trip")
+    .parallel("both", { booking, car: doubt }, { concurrency: 1 })
+    .done(() => 1, ACCEPT);
+  const version = (chain) => chain.child("trip", trip).done(() => 1, ACCEPT);
+  const runtime = await bench();
+  const { id, waiting } = await runtime.run(version(workflow("w")), null);
+  expect(waiting.map((each) => each.id)).toEqual([`${id}/trip/undo:1/undo:1`]);
+  await expect(runtime.migrate(id, { to: version(workflow("w").step("added", () => 1)) })).rejects.toThrow(
+    '"trip" may have changed the world',
+  );
+});
