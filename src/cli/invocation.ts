@@ -6,7 +6,7 @@ import type { RunResult, TraceEvent } from "../ports/host.ts";
 import type { Runtime } from "../runtime/options.ts";
 import { isDatabaseUrl } from "../values/database-url.ts";
 import { splitId } from "../values/run-id.ts";
-import { type ConfigFile, loadCode, loadConfig, workflowsIn } from "./config-file.ts";
+import { type ConfigFile, loadAnyCode, loadConfig, workflowsToRun } from "./config-file.ts";
 import { type Hint, hinting } from "./hints.ts";
 import { Progress } from "./progress.ts";
 import { describeReceipts } from "./receipts.ts";
@@ -98,7 +98,7 @@ export class Invocation {
       db: this.#db,
       host,
       model: model ?? options.model,
-      workflows: workflowsIn(file),
+      workflows: workflowsToRun(file),
       adopt: watch !== undefined,
       onEvent: (event) => {
         if (watch) watch(event);
@@ -118,11 +118,9 @@ export class Invocation {
       const host = summary.host === undefined ? undefined : (await hosts()).hostNamed(summary.host);
       return this.worker({ ...file, options: { ...file.options, host } }, model);
     };
-    if (summary.mailbox !== undefined) {
-      const config = flags.file ?? (origin && isInProject(origin) ? origin.file : undefined);
-      return open(await loadConfig(config), flags.model);
-    }
     const file = flags.file ?? (origin && isInProject(origin) ? origin.file : undefined);
+    const isTask = summary.mailbox !== undefined;
+    if (isTask && file === undefined) return open(await loadConfig(), flags.model);
     if (file === undefined) {
       const where = origin
         ? `${origin.file}, which is ${existsSync(origin.file) ? "not in this project" : "gone"}`
@@ -132,7 +130,7 @@ export class Invocation {
     }
     const path = resolve(file);
     if (origin && existsSync(origin.cwd)) process.chdir(origin.cwd);
-    return open(await loadCode(path), flags.model ?? origin?.model);
+    return open(await loadAnyCode(path), flags.model ?? (isTask ? undefined : origin?.model));
   }
 
   /** Drives a run until it ends or needs a person. */

@@ -1,14 +1,13 @@
 import { KeelsonError } from "../core/error.ts";
 import { hasEnded } from "../core/ref.ts";
-import { isWorkflow } from "../graph/program.ts";
 import type { RunSummary } from "../ports/host.ts";
 import type { Migration } from "../runtime/migrate.ts";
 import type { Runtime } from "../runtime/options.ts";
 import { counted } from "../values/one-line.ts";
-import { type ConfigFile, loadConfig } from "./config-file.ts";
+import { type ConfigFile, loadAnyCode } from "./config-file.ts";
 import { everyRun } from "./every-run.ts";
 import type { Invocation } from "./invocation.ts";
-import { loadModule, loadWorkflowFile, originOf, type WorkflowFile } from "./workflow-file.ts";
+import { originOf, type WorkflowFile } from "./workflow-file.ts";
 
 export interface MigrateFlags {
   all?: boolean;
@@ -31,12 +30,6 @@ function renamesIn(pairs: string[] = []): Record<string, string> {
       );
     }),
   );
-}
-
-async function load(file: string): Promise<Code> {
-  const { default: main } = (await loadModule(file)).exported;
-  const isConfig = !isWorkflow(main) && ("mailboxes" in Object(main) || "workflows" in Object(main));
-  return isConfig ? loadConfig(file) : loadWorkflowFile(file);
 }
 
 async function* unfinishedOf(runtime: Runtime, code: Code): AsyncGenerator<RunSummary> {
@@ -73,7 +66,7 @@ export async function migrate(
     ids.map(async (id) => ({ ...(await (await invocation.reader()).summary(id)), id })),
   );
   await invocation.reader();
-  const code = await load(file);
+  const code = await loadAnyCode(file);
   // Progress follows one run, and would tick off a node as finished when the next run enters its own.
   invocation.progress.mute();
   const runtime = await invocation.worker(code, undefined);

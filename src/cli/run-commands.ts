@@ -58,7 +58,11 @@ export async function resume(
   flags: CodeFlags & { ask?: boolean },
 ): Promise<number> {
   const reader = await invocation.reader();
-  const { status } = await reader.summary(id);
+  const { status, mailbox, attended } = await reader.summary(id);
+  if (mailbox !== undefined && !attended && (status === "queued" || status === "running"))
+    invocation.terminal.note(
+      `Waiting for a process that serves the mailbox "${mailbox}". If there is none: ${invocation.hint("work")}`,
+    );
   return finish(invocation, hasEnded(status) ? reader : await invocation.workerFor(id, flags), id, flags.ask);
 }
 

@@ -3,8 +3,17 @@ import { KeelsonError, messageOf } from "../core/error.ts";
 import type { Plan } from "../core/plan.ts";
 import { shapeDifference, shapeOf } from "../core/shape.ts";
 import type { Host, RunSummary } from "../ports/host.ts";
+import { NOTICE } from "../server/notices/webhook.ts";
 import type { Invariants } from "../verify/invariants.ts";
-import { invariantsIn, isInProject, loadWorkflowFile, type Origin, originOf } from "./workflow-file.ts";
+import {
+  invariantsIn,
+  isConfiguration,
+  isInProject,
+  loadModule,
+  loadWorkflowFile,
+  type Origin,
+  originOf,
+} from "./workflow-file.ts";
 
 /** The invariants of one workflow file, and the plan that they speak of. */
 export interface Claims {
@@ -23,6 +32,8 @@ async function claimsAt({ file, cwd }: Origin): Promise<Claims | string> {
   const here = process.cwd();
   try {
     if (existsSync(cwd)) process.chdir(cwd);
+    if (isConfiguration((await loadModule(file)).exported))
+      return "it was started from a configuration. Name the workflow's own file with --file.";
     return await claimsIn(file);
   } catch (error) {
     return messageOf(error);
@@ -62,6 +73,9 @@ export class RunInvariants {
   }
 
   async #rememberedBy(run: RunSummary): Promise<Claims | string> {
+    if (run.mailbox !== undefined)
+      return "it is a mailbox's task, and they speak of a workflow that is run alone.";
+    if (run.workflow.startsWith(NOTICE)) return "it is a notice, which has none.";
     const origin = originOf(run.origin);
     if (!origin) return "it was not started from a file. Name one with --file.";
     if (!isInProject(origin))

@@ -61,16 +61,35 @@ export async function loadModule(
   return { path, exported };
 }
 
+/** The workflow that a module is, or exports by default. */
+function defaultWorkflowOf(exported: Record<string, unknown>): Workflow | undefined {
+  return [exported, exported.default, Object(exported.default).default].find(isWorkflow);
+}
+
+/** The options of a module, read as a configuration. */
+export function configurationIn(exported: Record<string, unknown>): RuntimeOptions | undefined {
+  return [exported.default, Object(exported.default).default, exported].find(
+    (each) => "mailboxes" in Object(each) || "workflows" in Object(each),
+  );
+}
+
+/** Whether a module is a configuration, whatever its file is called. */
+export function isConfiguration(exported: Record<string, unknown>): boolean {
+  return !defaultWorkflowOf(exported) && configurationIn(exported) !== undefined;
+}
+
 /** Loads a file whose default export is a workflow. */
 export async function loadWorkflowFile(file: string): Promise<WorkflowFile> {
   const { path, exported } = await loadModule(file);
-  const found = [exported, exported.default, Object(exported.default).default].find(isWorkflow);
+  const found = defaultWorkflowOf(exported);
   const all = [...new Set(Object.values(exported).filter(isWorkflow))];
   const workflow = found ?? (all.length === 1 ? all[0] : undefined);
   if (!workflow)
     cannotLoad(
       file,
-      "its default export is not a workflow. It should end with: export default workflow(…)….done(…)",
+      isConfiguration(exported)
+        ? "it is a configuration, and this needs the file of one workflow."
+        : "its default export is not a workflow. It should end with: export default workflow(…)….done(…)",
     );
   return {
     path,
