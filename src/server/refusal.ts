@@ -20,9 +20,15 @@ const STATUSES: Partial<Record<ErrorCode, number>> = {
   rate_limited: 429,
   database_busy: 503,
   database_unavailable: 503,
+  bucket_unavailable: 503,
+  host_unavailable: 503,
   disk_full: 503,
   runtime_closed: 503,
 };
+
+const NO_DATABASE = "The server cannot use its database just now. Try again.";
+const NO_HOST =
+  "The server cannot reach Temporal just now. What you sent may yet be recorded, so look before you try again.";
 
 /** The response for an error. The server's own troubles may name its files and hosts, so only `report` hears them. */
 export function refusalOf(error: unknown, report: (error: unknown) => void): Response {
@@ -35,7 +41,7 @@ export function refusalOf(error: unknown, report: (error: unknown) => void): Res
     report(error);
     problem =
       ours && status === 503
-        ? { code: ours.code, message: "The server cannot use its database just now. Try again." }
+        ? { code: ours.code, message: ours.code === "host_unavailable" ? NO_HOST : NO_DATABASE }
         : { code: "server_error", message: "The server failed. Its log says why." };
   }
   const headers = new Headers();

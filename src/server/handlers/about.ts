@@ -9,11 +9,24 @@ import type { Handlers } from "./handler.ts";
 
 type About = "health" | "metrics" | "openapi" | "signIn" | "signOut" | "me" | "workflows" | "mailboxes";
 
+/** A store waits out an outage for a minute, which is longer than any probe will. */
+const HEALTH_MS = 2000;
+
 /** The routes about the server itself, and about its caller. */
 export function about({ runtime, workflows, mailboxes }: Site, metrics: Metrics): Handlers<About> {
+  // Probes share one query, so that an outage does not pile them up.
+  let asking: Promise<unknown> | undefined;
   return {
     async health() {
-      await runtime.list({ limit: 1 });
+      asking ??= runtime.list({ limit: 1 }).finally(() => {
+        asking = undefined;
+      });
+      let timer: NodeJS.Timeout | undefined;
+      const late = new Promise((_, reject) => {
+        const silence = `The database did not answer a health check within ${HEALTH_MS} ms.`;
+        timer = setTimeout(() => reject(new KeelsonError("database_unavailable", silence)), HEALTH_MS);
+      });
+      await Promise.race([asking, late]).finally(() => clearTimeout(timer));
       return { status: "ok" };
     },
     metrics: async () =>
