@@ -27,6 +27,8 @@ export interface Field {
 
 const MOST_FIELDS = 100;
 const MOST_DEPTH = 3;
+/** As JSON writes one. */
+const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?$/i;
 
 export function labelOf({ path }: Field): string {
   return path.length === 0 ? "Value" : path.join(" › ");
@@ -91,6 +93,8 @@ function read(field: Field, text: string): Json | undefined {
   if (field.kind === "text") return text;
   if (field.kind === "lines") return text.split("\n").filter((line) => line.trim() !== "");
   if (text.trim() === "") throw new Error(`${labelOf(field)} needs a value.`);
+  if (field.kind === "number" && !NUMBER.test(text.trim()))
+    throw new Error(`${labelOf(field)} must be a number, written as 1500 or 1.5.`);
   return parseJson(text, labelOf(field));
 }
 

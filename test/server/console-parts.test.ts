@@ -27,7 +27,9 @@ test("a form leaves out what is optional, and refuses what it would have to chan
   expect(valueFrom(fields, [])).toEqual({ inner: {} });
   expect(() => valueFrom(fields, ["9007199254740993"])).toThrow("cannot be held exactly");
   expect(() => valueFrom(fields, ["1", '{"a":1,"a":2}'])).toThrow("given twice");
-  expect(() => valueFrom(fields, ["1,5"])).toThrow("inner › n is not JSON");
+  for (const typed of ["1,5", "true", '"1"'])
+    expect(() => valueFrom(fields, [typed])).toThrow("inner › n must be a number");
+  expect(() => valueFrom(fields, ["1", "{"])).toThrow("is not JSON");
 });
 
 test("a timeline with a wait of days still gives the work most of its room", () => {
