@@ -74,7 +74,10 @@ function Ends({ run, graph }: { run: Run; graph: Graph }): ReactNode {
   );
 }
 
-export function RunPage({ id, query: { tab = "graph", task } }: { id: string; query: Query }): ReactNode {
+const TABS = ["graph", "timeline", "transcripts", "cost", "nested", "receipts"];
+
+export function RunPage({ id, query: { tab: asked, task } }: { id: string; query: Query }): ReactNode {
+  const tab = TABS.find((each) => each === asked) ?? "graph";
   const graphing = useApi("graph", { id });
   const isOpen = graphing.data !== undefined && graphing.data.run.endedAt === undefined;
   const everyMs = isOpen ? QUIET_MS : undefined;

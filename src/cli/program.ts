@@ -46,8 +46,11 @@ const MODEL =
 const TEMPORAL = "use the Temporal cluster at HOST:PORT[/NAMESPACE[/QUEUE]]";
 const ASK = "show each review and ask for the answer here";
 
-/** Every command and its flags. Parsing a line gives `take` its order. */
-function commandLine(take: (order: Order) => void): Command {
+/**
+ * Every command and its flags. Parsing a line gives `take` its order.
+ * @public to the script that reports the API.
+ */
+export function commandLine(take: (order: Order) => void): Command {
   const { version } = MANIFEST;
   const program = new Command("keelson")
     .description("Run workflows, and answer the ones that wait for a person.")
