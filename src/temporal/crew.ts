@@ -27,6 +27,8 @@ interface Hand extends AttemptId {
   waits: boolean;
   /** The journal shows that it has ended. */
   over: boolean;
+  /** It was given up on while this process still ran it. As on any host, only a receipt is then taken from it. */
+  fenced?: boolean;
   unsettled: Set<Submission>;
   /** Its result, which is recorded as late unless the journal comes to hold it. */
   result?: Submission;
@@ -121,7 +123,7 @@ export class Crew {
     for (const hand of this.#hands) {
       hand.duty?.drop();
       // The process may be gone before its reply is taken, and a receipt must not go with it.
-      if (hand.result?.receipt) this.#deliver(hand.result);
+      if (hand.result?.receipt) this.#deliver(hand, hand.result);
       else if (!hand.result && !hand.ahead) this.#submit(hand, lossOf(hand));
       hand.over = true;
     }
@@ -205,7 +207,7 @@ export class Crew {
       this.#stir?.();
     } else if (hand.over || (late && !input)) {
       // Its number may have gone to another attempt.
-      if (!hand.ahead) this.#deliver(submission);
+      if (!hand.ahead) this.#deliver(hand, submission);
       settled?.(STALE);
     } else if (!input || input.type === "emit") {
       (input ? this.mirror.emit(input, blobs) : this.#keep(blobs)).then(
@@ -239,13 +241,13 @@ export class Crew {
     this.#submit(hand, lossOf(hand));
   }
 
-  #deliver({ late, blobs = [] }: Submission): void {
-    if (late) this.#base.deliver(this.mirror.replica.identity.id, late, blobs);
+  #deliver({ fenced }: Hand, { late, receipt, blobs = [] }: Submission): void {
+    if (late && (receipt || !fenced)) this.#base.deliver(this.mirror.replica.identity.id, late, blobs);
   }
 
   #reconcile(entries: Entry[]): void {
     const { state } = this.mirror.replica;
-    let succeeded: Set<number> | undefined;
+    let ends: Map<number, Event["type"]> | undefined;
     this.#overtaken ||= entries.some(isFromHistory);
     const running = ({ scope, attempt }: Hand): boolean => isRunning(state, scope, attempt);
     // One that runs ahead is not in the journal until the attempt before it has ended there.
@@ -260,9 +262,11 @@ export class Crew {
       hand.duty?.drop();
       for (const { settled } of [...hand.unsettled, ...(hand.ahead?.held ?? [])]) settled?.(STALE);
       hand.unsettled.clear();
-      if (hand.result?.late && !hand.over) {
-        succeeded ??= successesIn(entries);
-        if (!succeeded.has(hand.attempt)) this.#deliver(hand.result);
+      if (!hand.over) {
+        ends ??= endsIn(entries);
+        const end = ends.get(hand.attempt);
+        hand.fenced = end === "attempt.lost";
+        if (hand.result && end !== "attempt.succeeded") this.#deliver(hand, hand.result);
       }
       hand.over = true;
     }
@@ -292,7 +296,8 @@ function lossOf({ scope, attempt }: AttemptId): { input: Input } {
   return { input: { type: "lose", scope, attempt } };
 }
 
-function successesIn(entries: Entry[]): Set<number> {
+function endsIn(entries: Entry[]): Map<number, Event["type"]> {
   const events = entries.flatMap((entry) => JSON.parse(entry.events) as Event[]);
-  return new Set(events.flatMap((event) => (event.type === "attempt.succeeded" ? event.attempt : [])));
+  const ends = events.filter((event) => event.type === "attempt.succeeded" || event.type === "attempt.lost");
+  return new Map(ends.map(({ attempt, type }) => [attempt, type]));
 }

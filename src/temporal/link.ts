@@ -14,14 +14,15 @@ import type { CheckedOptions } from "./options.ts";
 import { codeQueueOf, type Terms } from "./protocol.ts";
 import { homeQueueOf, identityOf } from "./queues.ts";
 import { Client, Worker, type WorkerOptions } from "./sdk.ts";
+import { slotsFromEventLoop } from "./slots.ts";
 import { Teller } from "./teller.ts";
 
 /** Heartbeats and workflow tasks take their time, so a shorter lease would lose attempts that are alive. */
 const MIN_LEASE_MS = 3000;
 /** How long an answer waits for a worker before this process decides it itself. */
 const SELF_HELP_MS = 300;
-/** An errand that finds no free slot in its own process would count as lost. */
-const SLOTS = 100_000;
+/** The polls that are open on each queue. A process that stalls still takes a task with each, and with one more. */
+const POLLS = 2;
 const PARTING_MS = 1000;
 const RESTART_MS = 1000;
 
@@ -64,8 +65,7 @@ export class TemporalLink implements Link {
       dataConverter,
       identity,
       activities: this.#attendant.activities,
-      maxConcurrentActivityTaskExecutions: SLOTS,
-      maxConcurrentActivityTaskPolls: 4,
+      maxConcurrentActivityTaskPolls: POLLS,
       maxHeartbeatThrottleInterval: HEARTBEAT_MS,
     };
   }
@@ -136,6 +136,8 @@ export class TemporalLink implements Link {
     this.#poll(this.#connected.queue, async () => ({
       workflowBundle: await workflowBundle(),
       stickyQueueScheduleToStartTimeout: "2s",
+      // A fifth of these are on the shared queue.
+      maxConcurrentWorkflowTaskPolls: 5 * POLLS,
       maxCachedWorkflows: 1000,
       workflowThreadPoolSize: 1,
     }));
@@ -149,7 +151,8 @@ export class TemporalLink implements Link {
     const keep = async (): Promise<void> => {
       while (!stop.signal.aborted) {
         try {
-          await (await Worker.create({ ...this.#common, ...(await more?.()), taskQueue })).runUntil(stopping);
+          const options = { ...this.#common, ...(await more?.()), taskQueue, tuner: slotsFromEventLoop() };
+          await (await Worker.create(options)).runUntil(stopping);
         } catch (error) {
           this.#base.report(error);
           await sleep(this.#base.runs.machine, RESTART_MS, stop.signal).catch(() => {});

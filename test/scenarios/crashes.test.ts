@@ -117,18 +117,25 @@ onEveryHost("one owner", (host) => {
     await eventually(() => expect(staged.lines()).toHaveLength(1));
     const taken = (await staged.run()).json;
     staged.write("wake");
-    return { ...staged, taken, stale: (await stale.ended).json };
+    // The second line of the log ends in the number of the first attempt that the new owner ran.
+    const successor = () => {
+      const attempt = Number(staged.lines()[1].split(" ")[1]);
+      expect(attempt).toBeGreaterThanOrEqual(2);
+      expect(attempt).toBeLessThanOrEqual(2 + host.takenWhileStalled);
+      return attempt;
+    };
+    return { ...staged, taken, stale: (await stale.ended).json, successor };
   }
 
   test("a worker that stalled past its lease has its abort signal fired", async () => {
-    const { taken, stale, lines } = await takeOver("stallsInStep");
+    const { taken, stale, lines, successor } = await takeOver("stallsInStep");
     expect([taken.output, stale.output]).toEqual(["from the new owner", "from the new owner"]);
-    expect(lines()).toEqual(["attempt 1", "attempt 2", "wake", "aborted"]);
+    expect(lines()).toEqual(["attempt 1", `attempt ${successor()}`, "wake", "aborted"]);
   });
 
   test("its writes are refused", async () => {
-    const { place, taken, stale } = await takeOver("stallsThenWrites");
-    expect([taken.output, stale.output]).toEqual([2, 2]);
+    const { place, taken, stale, successor } = await takeOver("stallsThenWrites");
+    expect([taken.output, stale.output]).toEqual([successor(), successor()]);
     const events = await eventsOf(await host.open(place), taken.id);
     expect(events.filter(({ attempt }) => attempt === 1).map(({ type }) => type)).toEqual([
       "attempt.started",
@@ -137,8 +144,8 @@ onEveryHost("one owner", (host) => {
   });
 
   test("it does not send an effect that it had only been authorizing", async () => {
-    const { lines } = await takeOver("stallsAuthorizing");
-    expect(lines()).toEqual(["asked 1", "asked 2", "sent 2", "wake"]);
+    const { lines, successor } = await takeOver("stallsAuthorizing");
+    expect(lines()).toEqual(["asked 1", `asked ${successor()}`, `sent ${successor()}`, "wake"]);
   });
 
   test("an effect that it had begun is not sent again though a look-up finds nothing, and its receipt settles it", async () => {

@@ -43,6 +43,7 @@ const HOSTS = [
     // Each runtime starts a thread for the SDK's sandbox, which takes most of a second.
     isSlow: true,
     promptMs: 3000,
+    takenWhileStalled: 3,
     async start(newFile) {
       const { address } = await sharedTemporal();
       return () => ({ db: newFile(), temporal: address });
@@ -59,10 +60,11 @@ export function openIn({ temporal: address, ...options }) {
  * - `newPlace()`;
  * - `open(options)`, a runtime for this test, in a new place unless the options hold one;
  * - `newFile()`, a path that nothing else uses;
- * - `promptMs`, a time in which a step that does nothing has ended.
+ * - `promptMs`, a time in which a step that does nothing has ended;
+ * - `takenWhileStalled`, how many more attempts may be handed to a worker that has stalled, and be lost unrun.
  */
 export function onEveryHost(title, declare, options = {}) {
-  for (const { name, missing, start, isSlow = false, promptMs = 500 } of HOSTS) {
+  for (const { name, missing, start, isSlow = false, promptMs = 500, takenWhileStalled = 0 } of HOSTS) {
     if (isSlow !== (process.env.KEELSON_TESTS === "clusters")) continue;
     describe(`on ${name}, ${title}`, options, () => {
       let folder = "";
@@ -82,6 +84,7 @@ export function onEveryHost(title, declare, options = {}) {
         newFile,
         open: (given = {}) => openIn(given.db ? given : { ...newPlace(), ...given }),
         promptMs,
+        takenWhileStalled,
       });
     });
   }
