@@ -60,6 +60,8 @@ class Simulation implements Surroundings {
   readonly #faultRate: number;
   readonly #hasMailboxes: boolean;
   #ids = 0;
+  /** When the storm ended or a workflow's own timer last rang, since those in a row can outlast any calm. */
+  #calmSince = STORM_MS;
 
   constructor(seed: number, disk: Disk) {
     const random = new Random(seed);
@@ -135,7 +137,7 @@ class Simulation implements Surroundings {
       nextLook = timeline.elapsed + 500;
       const [stuck] = await this.#unsettled();
       if (stuck === undefined && this.#people.unstarted === 0) break;
-      if (timeline.elapsed > STORM_MS + CALM_MS || steps >= MAX_STEPS)
+      if (timeline.elapsed > this.#calmSince + CALM_MS || steps >= MAX_STEPS)
         this.complain(
           "progress",
           `${stuck ?? "A run that was asked for"} neither ended nor waits for a stated reason, long after the last fault.`,
@@ -190,7 +192,10 @@ class Simulation implements Surroundings {
     const secrets = new Secrets(undefined);
     this.#hosts.set(process, undefined);
     const { machine, store } = process;
-    const onEvent = (event: TraceEvent): void => this.#people.notice(event);
+    const onEvent = (event: TraceEvent): void => {
+      if (event.type === "wait.rang") this.#calmSince = Math.max(STORM_MS, this.timeline.elapsed);
+      this.#people.notice(event);
+    };
     const settings = {
       machine,
       catalog,
