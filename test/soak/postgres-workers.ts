@@ -9,6 +9,8 @@ const CONFIG = fixture("orders-config.js");
 /** How far submissions run ahead of the work, so that they too meet the restarts. */
 const BACKLOG = 200;
 
+const isServing = ({ output }) => output.stderr.includes("Serving");
+
 function countsIn(path) {
   const counts = new Map();
   for (const line of readFileSync(path, "utf8").split("\n").filter(Boolean))
@@ -79,12 +81,15 @@ export async function workOrders({
         report.restarts < restarts.length &&
         ended > (runs * (report.restarts + 1)) / (restarts.length + 1)
       ) {
+        // A process that has never reached its database stops at once, since its address may be wrong.
+        while (workers.some((worker) => !isServing(worker) && worker.child.exitCode === null))
+          await sleep(20);
         await postgres.stop(restarts[report.restarts++]);
         await postgres.start();
         tell(`${ended} runs, restart ${report.restarts}`);
       }
       const place = random.between(0, 3);
-      if (ended > (report.kills + 1) * runsPerKill && workers[place].output.stderr.includes("Serving")) {
+      if (ended > (report.kills + 1) * runsPerKill && isServing(workers[place])) {
         workers[place].child.kill("SIGKILL");
         workers[place] = start();
         tell(`${ended} runs, kill ${++report.kills}`);
