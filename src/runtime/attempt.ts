@@ -5,7 +5,7 @@ import type { Input, Refusal } from "../core/inputs.ts";
 import { wakeTimeOf } from "../core/pending.ts";
 import { known, type Resource, type Spend } from "../core/plan.ts";
 import type { Json, Ref } from "../core/ref.ts";
-import { type Scope, visitOf } from "../core/state.ts";
+import { parentOf, type Scope, visitOf } from "../core/state.ts";
 import type { Environment, HostLine, Report } from "../executor/assignment.ts";
 import { type Execution, execute } from "../executor/execute.ts";
 import type { NodeCode } from "../graph/program.ts";
@@ -120,12 +120,8 @@ export class Attempt implements HostLine {
 
   /** Code that blocked the event loop past a deadline must not get its result in ahead of the timer. */
   #tickOverdue(): void {
-    const { scopes } = this.#run.replica.state;
-    for (
-      let scope = scopes[this.#scope];
-      scope;
-      scope = scope.parent === undefined ? undefined : scopes[scope.parent]
-    ) {
+    const { state } = this.#run.replica;
+    for (let scope = state.scopes[this.#scope]; scope; scope = parentOf(state, scope)) {
       const time = wakeTimeOf(scope);
       if (time !== Infinity && time <= this.#terms.environment.machine.now())
         this.#run.submit({ input: { type: "tick", scope: scope.id } });
