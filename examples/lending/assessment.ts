@@ -1,6 +1,7 @@
 // One case, from its facts to a memo. It is not told whose case it is.
 import { digestOf, workflow } from "keelson";
 import {
+  bestChunk,
   complexityBasedRouting,
   contextTriage,
   type DraftRequest,
@@ -13,7 +14,7 @@ import {
 import { z } from "zod";
 import { Facts } from "./facts.ts";
 import { type Concern, concernsOf, isSimple, RECOMMENDATIONS, recommendationFor } from "./rules.ts";
-import { discrepanciesIn, MISSTATED, probing } from "./statements.ts";
+import { discrepanciesIn, isExplainedBy, MISSTATED, probing } from "./statements.ts";
 
 const Case = z.object({ facts: Facts, index: z.string() });
 type Case = z.infer<typeof Case>;
@@ -52,10 +53,7 @@ const consulting = ragPipeline<Examined>("policy", {
   question: topicsOf,
   limit: 8,
   // The memo does the reading, so no model is asked here.
-  answer: ({ chunks }) => ({
-    answer: chunks[0]?.text ?? null,
-    citations: chunks.slice(0, 1).map(({ id, text }) => ({ id, quote: text })),
-  }),
+  answer: bestChunk,
 });
 
 const FAIRNESS =
@@ -188,9 +186,7 @@ const routing = complexityBasedRouting<Case, Assessment>("track", {
   accept: ({ input: { facts }, tier }) =>
     tier !== "direct" ||
     facts.kind !== "dossier" ||
-    discrepanciesIn(facts).every(
-      ({ found, ranges: { rounding: [least, most] = [0, 0] } }) => least <= found && found <= most,
-    ),
+    discrepanciesIn(facts).every((each) => isExplainedBy("rounding", each)),
 });
 
 export const assessment = workflow("assessment", { input: Case, budget: { time: "4h", calls: 12 } })

@@ -194,11 +194,11 @@ const Coded = z.object({
 
 export async function readApplications(file: string, decimal?: DecimalMark): Promise<Intake> {
   // New applications have no outcome yet, and so one column fewer.
-  const [known, fresh] = await Promise.all(
-    [COLUMNS, COLUMNS.slice(0, -1)].map((header) => rowsOf(file, Coded, decimal, { header })),
-  );
-  const { good = [], bad = [] } =
-    ((known?.good.length ?? 0) >= (fresh?.good.length ?? 0) ? known : fresh) ?? {};
+  const [known, fresh] = await Promise.all([
+    rowsOf(file, Coded, decimal, { header: COLUMNS }),
+    rowsOf(file, Coded, decimal, { header: COLUMNS.slice(0, -1) }),
+  ]);
+  const { good, bad } = known.good.length >= fresh.good.length ? known : fresh;
   if (good.length === 0)
     throw new Error(
       `${basename(file)} has no application that can be read. ${bad[0] ? `At ${bad[0].reference}, ${bad[0].reason}.` : ""}`,

@@ -96,6 +96,11 @@ export function discrepanciesIn({ application, latest, before, taxRevenue, bank 
   return all;
 }
 
+export function isExplainedBy(explanation: Explanation, { found, ranges }: Discrepancy): boolean {
+  const range = ranges[explanation];
+  return range !== undefined && range[0] <= found && found <= range[1];
+}
+
 export const MISSTATED = "misstated";
 
 /** A figure is called misstated only once every innocent explanation has been tried and has failed. */
@@ -109,10 +114,7 @@ export const probing = iterativeHypothesisTesting<Discrepancy, boolean>("discrep
       id,
       {
         tests: [id],
-        run: ({ task: { found, ranges } }: { task: Discrepancy }) => {
-          const [least = Number.NaN, most = Number.NaN] = ranges[id as Explanation] ?? [];
-          return least <= found && found <= most;
-        },
+        run: ({ task }: { task: Discrepancy }) => isExplainedBy(id as Explanation, task),
       },
     ]),
   ),

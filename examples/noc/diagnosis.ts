@@ -2,6 +2,7 @@
 import { join } from "node:path";
 import { workflow } from "keelson";
 import {
+  bestChunk,
   complexityBasedRouting,
   contextTriage,
   generatorCritic,
@@ -31,10 +32,7 @@ const runbooks = ragPipeline<Incident>("runbooks", {
   question: ({ alert }) => `${alert.message} ${alert.level}`,
   limit: 3,
   // A storm should not cost a model call for each incident, so the best passage is quoted as it stands.
-  answer: ({ chunks }) => ({
-    answer: chunks[0]?.text ?? null,
-    citations: chunks.slice(0, 1).map(({ id, text }) => ({ id, quote: text })),
-  }),
+  answer: bestChunk,
 });
 
 const briefing = contextTriage<Incident & { runbook: RagResult }>("brief", {

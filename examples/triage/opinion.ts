@@ -1,6 +1,7 @@
 // One patient, in a minute: chart, protocol, signs, and a critic of the nurse's level.
 import { type Context, digestOf, workflow } from "keelson";
 import {
+  bestChunk,
   chainOfThought,
   contextTriage,
   type FusedContext,
@@ -86,10 +87,7 @@ const consulting = ragPipeline<Case & { signs: Signs }>("protocol", {
     [visit.complaint, ...signs.map(({ words }) => words)].join(" ").trim() || "missing",
   limit: 3,
   // The minute has no room for a model here. The best passage is quoted as it stands.
-  answer: ({ chunks }) => ({
-    answer: chunks[0]?.text ?? null,
-    citations: chunks.slice(0, 1).map(({ id, text }) => ({ id, quote: text })),
-  }),
+  answer: bestChunk,
 });
 
 const briefing = contextTriage<{ complaint: string; chart: FusedContext; guidance: RagResult }>("brief", {

@@ -152,6 +152,7 @@ export {
   progressTracking,
 } from "./memory/progress-tracking.ts";
 export {
+  bestChunk,
   type RagPipelineOptions,
   type RagRequest,
   type RagResult,

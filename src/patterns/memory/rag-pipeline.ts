@@ -79,7 +79,8 @@ const ANSWERING =
 /** What a prompt may take beside its chunks. */
 const OTHER_TOKENS = 100_000;
 
-function bestChunk({ chunks }: RagRequest): CitedAnswer {
+/** Quotes the best chunk as it stands. As `answer`, it keeps the runtime's model out of the pipeline. */
+export function bestChunk({ chunks }: RagRequest): CitedAnswer {
   const citations = chunks.slice(0, 1).map(({ id, text }) => ({ id, quote: text }));
   return { answer: citations[0]?.quote ?? null, citations };
 }
